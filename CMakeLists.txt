@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(torch_paddle LANGUAGES CXX)
+
+option(TORCH_PADDLE_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
+option(TORCH_PADDLE_BUILD_BENCHMARKS "Build the C++ benchmarks (needs Google Benchmark)" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/torch.cmake)
+include(cmake/cuda.cmake)
+
+include_directories(${PROJECT_SOURCE_DIR})
+# A fused multiply-add rounds once instead of twice, so keyed samples would depend on the processor.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off>")
+
+add_subdirectory(kernels)
+add_subdirectory(ops)
+
+if(TORCH_PADDLE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TORCH_PADDLE_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,48 @@
+# Builds the vectorised kernels for one instruction set, as the object library `target`.
+function(torch_paddle_add_isa_kernels target isa)
+  set(kBaseline_bytes 16)
+  set(kAvx2_bytes 32)
+  set(kAvx2_flags -mavx2 -mf16c)
+  set(kAvx512_bytes 64)
+  set(kAvx512_flags
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mf16c -mprefer-vector-width=512
+    # GCC 12 warns about its own AVX-512 header.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
+  set(kPortable512_bytes 64)
+  set(kPortable512_flags -Wno-psabi)
+
+  set(sources bernoulli.cpp multinomial.cpp)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
+  add_library(${target} OBJECT ${sources})
+  target_compile_definitions(${target} PRIVATE
+    TORCH_PADDLE_ISA=${isa} TORCH_PADDLE_VECTOR_BYTES=${${isa}_bytes})
+  # Neither math flag changes a result; they let loops with comparisons and roots vectorise.
+  target_compile_options(${target} PRIVATE ${${isa}_flags} -fno-trapping-math -fno-math-errno)
+endfunction()
+
+# The baseline is linked first. Of equal inline functions, such as the standard library's, the
+# linker keeps the first, and only the baseline's run everywhere.
+set(isas kBaseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND isas kAvx2 kAvx512)
+endif()
+
+add_library(cpu_kernels STATIC cpu/float_mode.cpp)
+foreach(isa IN LISTS isas)
+  torch_paddle_add_isa_kernels(cpu_kernels_${isa} ${isa})
+  target_sources(cpu_kernels PRIVATE $<TARGET_OBJECTS:cpu_kernels_${isa}>)
+endforeach()
+
+set(cuda_sources
+  bernoulli.cu independent.cu multinomial.cu race.cu row_blocks.cu skip_repeats.cu)
+list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
+set(TORCH_PADDLE_CUDA_KERNEL_SOURCES ${cuda_sources} PARENT_SCOPE)
+
+if(TORCH_PADDLE_CUDA_MAJOR)
+  add_library(cuda_kernels STATIC ${cuda_sources})
+  target_compile_options(cuda_kernels PRIVATE
+    --fmad=false -Xcompiler=-ffp-contract=off -Xptxas=--warn-on-spills -lineinfo)
+  target_link_libraries(cuda_kernels PUBLIC CUDA::cudart)
+  # clang-tidy cannot read nvcc's flags; it sees these files as the tests build them for the host.
+  set_target_properties(cuda_kernels PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()

@@ -1,0 +1,115 @@
+// The four floating-point element types, without torch's headers.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/common/portable.h"
+
+#ifdef __CUDACC__
+#include <cuda_fp16.h>
+#endif
+
+namespace torch_paddle::kernels {
+
+enum class Half : uint16_t {};
+enum class BFloat16 : uint16_t {};
+
+enum class FloatType : uint8_t { kHalf, kBFloat16, kFloat, kDouble };
+
+// Calls `visitor.operator()<T>()` with the element type that `type` names.
+template <class Visitor>
+auto visit_float_type(FloatType type, const Visitor& visitor) {
+  switch (type) {
+    case FloatType::kHalf:
+      return visitor.template operator()<Half>();
+    case FloatType::kBFloat16:
+      return visitor.template operator()<BFloat16>();
+    case FloatType::kFloat:
+      return visitor.template operator()<float>();
+    case FloatType::kDouble:
+      break;
+  }
+  return visitor.template operator()<double>();
+}
+
+// The type in which arithmetic on elements of T is done.
+template <class T>
+using Wide = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+TORCH_PADDLE_INLINE double widen(double value) {
+  return value;
+}
+
+TORCH_PADDLE_INLINE float widen(float value) {
+  return value;
+}
+
+TORCH_PADDLE_INLINE float widen(BFloat16 value) {
+  return bit_cast<float>(static_cast<uint32_t>(value) << 16);
+}
+
+TORCH_PADDLE_INLINE float widen(Half value) {
+#ifdef __CUDA_ARCH__
+  return __half2float(__ushort_as_half(static_cast<uint16_t>(value)));
+#else
+  // Masks instead of branches, so that loops over this vectorise.
+  constexpr uint32_t kRebias = (127U - 15U) << 23;
+  const auto bits = static_cast<uint32_t>(value);
+  const uint32_t exponent = bits & 0x7c00U;
+  const uint32_t subnormal = exponent == 0 ? ~0U : 0U;
+  const uint32_t non_finite = exponent == 0x7c00U ? ~0U : 0U;
+  const uint32_t shifted =
+      ((bits & 0x7fffU) << 13) + kRebias + (non_finite & kRebias) + (subnormal & (1U << 23));
+  const float magnitude =
+      bit_cast<float>(shifted) - bit_cast<float>(subnormal & bit_cast<uint32_t>(0x1p-14F));
+  return bit_cast<float>(bit_cast<uint32_t>(magnitude) | ((bits & 0x8000U) << 16));
+#endif
+}
+
+template <class T>
+TORCH_PADDLE_INLINE constexpr T one() {
+  if constexpr (std::is_same_v<T, Half>) {
+    return Half{0x3c00};
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return BFloat16{0x3f80};
+  } else {
+    return T{1};
+  }
+}
+
+template <class T>
+TORCH_PADDLE_INLINE T quiet_nan() {
+  if constexpr (std::is_same_v<T, double>) {
+    return bit_cast<double>(uint64_t{0x7ff8} << 48);
+  } else if constexpr (std::is_same_v<T, float>) {
+    return bit_cast<float>(uint32_t{0x7fc0} << 16);
+  } else {
+    return T{std::is_same_v<T, Half> ? 0x7e00 : 0x7fc0};
+  }
+}
+
+template <class Real>
+TORCH_PADDLE_INLINE bool is_below_infinity(Real value) {
+  if constexpr (std::is_same_v<Real, double>) {
+    return value <= 0x1.fffffffffffffp1023;
+  } else {
+    return value <= 0x1.fffffep127F;
+  }
+}
+
+constexpr int kMantissaBits = 52;
+constexpr uint64_t kMantissaMask = (uint64_t{1} << kMantissaBits) - 1;
+constexpr int kExponentBias = 1023;
+
+// `exponent` must be that of a normal double.
+TORCH_PADDLE_INLINE double power_of_two(int exponent) {
+  return bit_cast<double>(static_cast<uint64_t>(exponent + kExponentBias) << kMantissaBits);
+}
+
+// The double in [1, 2) that has the mantissa of `bits`.
+TORCH_PADDLE_INLINE double significand(uint64_t bits) {
+  return bit_cast<double>((bits & kMantissaMask) | bit_cast<uint64_t>(1.0));
+}
+
+}  // namespace torch_paddle::kernels

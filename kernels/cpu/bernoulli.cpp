@@ -1,0 +1,101 @@
+#include "kernels/cpu/bernoulli.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "kernels/cpu/random.h"
+#include "kernels/cpu/simd.h"
+
+namespace torch_paddle::kernels::cpu {
+namespace TORCH_PADDLE_ISA {
+namespace {
+
+constexpr int kChunk = 512;
+constexpr int64_t kGrain = 16384;
+// Starting a row's stream costs about as much as this many trials.
+constexpr int64_t kRowCost = 128;
+
+// Runs the trials of one chunk of a row at a time.
+template <class T>
+class Trials {
+ public:
+  explicit Trials(const BernoulliArgs& args) : args_(args) {
+    if (args.probabilities == nullptr) {
+      std::fill_n(buffer_, lesser<int64_t>(kChunk, args.row_length),
+                  coarse_stand_in(args.constant));
+    }
+  }
+
+  // Returns whether every probability was good.
+  bool run(int64_t row, Stream stream, int64_t first) {
+    const auto count = static_cast<int>(lesser<int64_t>(kChunk, args_.row_length - first));
+    const int64_t offset = (row * args_.row_length) + first;
+    const auto* given = static_cast<const T*>(args_.probabilities);
+    const Wide<T>* p = given == nullptr ? buffer_ : view_wide(given + offset, count, buffer_);
+    T* out = static_cast<T*>(args_.out) + offset;
+    bits_.fill(stream, first, count);
+    if (run_coarse(p, bits_.data(), count, out)) [[likely]] {
+      return true;
+    }
+    bool all_good = true;
+    for (int i = 0; i < count; ++i) {
+      if (coarse_trial(p[i], bits_[i]).unsettled != 0) {
+        const double exact = given == nullptr ? args_.constant : p[i];
+        out[i] = settle_trial<T>(exact, bits_[i], stream, first + i);
+        all_good &= is_probability(exact);
+      }
+    }
+    return all_good;
+  }
+
+ private:
+  // Returns whether that settled every trial.
+  static bool run_coarse(const Wide<T>* p, const uint16_t* bits, int count, T* __restrict out) {
+    int unsettled = 0;
+    for (int i = 0; i < count; ++i) {
+      const CoarseTrial trial = coarse_trial(p[i], bits[i]);
+      out[i] = trial.hit != 0 ? one<T>() : T{};
+      unsettled |= trial.unsettled;
+    }
+    return unsettled == 0;
+  }
+
+  const BernoulliArgs& args_;
+  RandomUnits<uint16_t, kChunk> bits_;
+  alignas(kCacheLine) Wide<T> buffer_[kChunk];
+};
+
+template <class T>
+bool sample(const BernoulliArgs& args, const Threads& threads) {
+  const int64_t row_chunks = ceil_div(args.row_length, kChunk);
+  const int64_t grain = kGrain / lesser<int64_t>(kChunk, kRowCost + args.row_length);
+  std::atomic<bool> all_good = true;
+  parallel_for(threads, args.rows * row_chunks, grain, [&](int64_t begin, int64_t end) {
+    Trials<T> trials(args);
+    bool good = true;
+    for (int64_t row = begin / row_chunks; row * row_chunks < end; ++row) {
+      const Stream stream = row_stream(args.keys, Domain::kBernoulli, row);
+      const int64_t skipped = row * row_chunks;
+      const int64_t stop = lesser(row_chunks, end - skipped);
+      for (int64_t chunk = greater<int64_t>(0, begin - skipped); chunk < stop; ++chunk) {
+        good &= trials.run(row, stream, chunk * kChunk);
+      }
+    }
+    if (!good) {
+      all_good.store(false, std::memory_order_relaxed);
+    }
+  });
+  return all_good.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+}  // namespace TORCH_PADDLE_ISA
+
+template <>
+bool bernoulli<Isa::TORCH_PADDLE_ISA>(const BernoulliArgs& args, const Threads& threads) {
+  const IeeeMode mode;
+  return visit_float_type(args.type,
+                          [&]<class T>() { return TORCH_PADDLE_ISA::sample<T>(args, threads); });
+}
+
+}  // namespace torch_paddle::kernels::cpu

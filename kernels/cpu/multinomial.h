@@ -1,0 +1,13 @@
+#pragma once
+
+#include "kernels/common/multinomial.h"
+#include "kernels/cpu/isa.h"
+#include "kernels/cpu/threads.h"
+
+namespace torch_paddle::kernels::cpu {
+
+// Returns whether every row was good.
+template <Isa isa>
+bool multinomial(const MultinomialArgs& args, const Threads& threads);
+
+}  // namespace torch_paddle::kernels::cpu

@@ -1,0 +1,215 @@
+// Vectors of the width of the instruction set that TORCH_PADDLE_ISA names.
+//
+// Files that include this are compiled once per instruction set, and keep their code in a namespace
+// of that name so that the linker never merges two of the copies. Arithmetic uses the compiler's
+// portable vectors; the intrinsics are for the few operations that those translate badly.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/common/floats.h"
+#include "kernels/cpu/isa.h"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr Isa kIsa = Isa::TORCH_PADDLE_ISA;
+constexpr int kVectorBytes = TORCH_PADDLE_VECTOR_BYTES;
+constexpr int kCacheLine = 64;
+
+template <class T>
+constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <class T, int lanes>
+struct VectorOf {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias
+  typedef T Type __attribute__((vector_size(lanes * sizeof(T))));
+};
+
+template <class T, int lanes = kLanes<T>>
+using Vector = VectorOf<T, lanes>::Type;
+
+template <class V>
+constexpr int kLanesOf = sizeof(V) / sizeof(std::declval<V>()[0]);
+
+template <class V>
+TORCH_PADDLE_INLINE V load(const void* from) {
+  V vector;
+  std::memcpy(&vector, from, sizeof(V));
+  return vector;
+}
+
+template <class V>
+TORCH_PADDLE_INLINE void store(void* to, V vector) {
+  std::memcpy(to, &vector, sizeof(V));
+}
+
+template <class V, class LaneValue>
+TORCH_PADDLE_INLINE V generate(const LaneValue& value) {
+  using Element = std::remove_cvref_t<decltype(V{}[0])>;
+  return [&]<int... lane>(std::integer_sequence<int, lane...>) {
+    return V{static_cast<Element>(value(lane))...};
+  }(std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+template <class V>
+TORCH_PADDLE_INLINE V lane_indices() {
+  return generate<V>([](int lane) { return lane; });
+}
+
+// Lane i of the result is lane `source(i)` of `a` followed by `b`.
+template <int lanes, auto source, class V>
+TORCH_PADDLE_INLINE auto shuffle(V a, V b) {
+  return [&]<int... lane>(std::integer_sequence<int, lane...>) {
+    return __builtin_shufflevector(a, b, source(lane)...);
+  }(std::make_integer_sequence<int, lanes>{});
+}
+
+// v[i] += v[i + n] for n = lanes / 2, ..., 1.
+template <class V>
+TORCH_PADDLE_INLINE auto sum_by_halves(V v) {
+  constexpr int kHalf = kLanesOf<V> / 2;
+  if constexpr (kHalf == 1) {
+    return v[0] + v[1];
+  } else {
+    return sum_by_halves(shuffle<kHalf, [](int i) { return i; }>(v, v) +
+                         shuffle<kHalf, [](int i) { return i + kHalf; }>(v, v));
+  }
+}
+
+// Inclusive running sums. Shifts stay inside groups of four lanes first, as x86's fast ones do.
+template <int step = 1, class V>
+TORCH_PADDLE_INLINE V running_sums(V v) {
+  constexpr int kCount = kLanesOf<V>;
+  if constexpr (step >= kCount) {
+    return v;
+  } else if constexpr (step < 4) {
+    constexpr auto kShift = [](int i) {
+      return i % 4 >= step ? kCount + i - step : i + lesser(4, kCount) - step;
+    };
+    return running_sums<2 * step>(v + shuffle<kCount, kShift>(V{}, v));
+  } else {
+    constexpr auto kCarry = [](int i) {
+      return (i & step) != 0 ? kCount + (i / step * step) - 1 : i;
+    };
+    return running_sums<2 * step>(v + shuffle<kCount, kCarry>(V{}, v));
+  }
+}
+
+template <class V>
+TORCH_PADDLE_INLINE V broadcast_last(V v) {
+  return shuffle<kLanesOf<V>, [](int) { return kLanesOf<V> - 1; }>(v, v);
+}
+
+// The products of the low 32 bits of each lane.
+TORCH_PADDLE_INLINE Vector<uint64_t> multiply_low_words(Vector<uint64_t> a, uint32_t b) {
+  const Vector<uint64_t> factor = Vector<uint64_t>{} + b;
+#ifdef __AVX512F__
+  return bit_cast<Vector<uint64_t>>(
+      _mm512_mul_epu32(bit_cast<__m512i>(a), bit_cast<__m512i>(factor)));
+#elif defined(__AVX2__)
+  return bit_cast<Vector<uint64_t>>(
+      _mm256_mul_epu32(bit_cast<__m256i>(a), bit_cast<__m256i>(factor)));
+#elif defined(__SSE2__) && TORCH_PADDLE_VECTOR_BYTES == 16
+  return bit_cast<Vector<uint64_t>>(_mm_mul_epu32(bit_cast<__m128i>(a), bit_cast<__m128i>(factor)));
+#else
+  return (a & 0xffffffffU) * factor;
+#endif
+}
+
+template <class T>
+TORCH_PADDLE_INLINE Vector<Wide<T>> load_wide(const T* from) {
+  using Result = Vector<Wide<T>>;
+  if constexpr (std::is_same_v<T, Wide<T>>) {
+    return load<Result>(from);
+  } else {
+#ifdef __AVX512F__
+    const auto narrow = load<__m256i>(from);
+    return std::is_same_v<T, Half>
+               ? bit_cast<Result>(_mm512_cvtph_ps(narrow))
+               : bit_cast<Result>(bit_cast<Vector<uint32_t>>(_mm512_cvtepu16_epi32(narrow)) << 16);
+#elif defined(__AVX2__)
+    const auto narrow = load<__m128i>(from);
+    return std::is_same_v<T, Half>
+               ? bit_cast<Result>(_mm256_cvtph_ps(narrow))
+               : bit_cast<Result>(bit_cast<Vector<uint32_t>>(_mm256_cvtepu16_epi32(narrow)) << 16);
+#else
+    float lanes[kLanes<float>];
+#pragma GCC unroll 1
+    for (int lane = 0; lane < kLanes<float>; ++lane) {
+      lanes[lane] = widen(from[lane]);
+    }
+    return load<Result>(lanes);
+#endif
+  }
+}
+
+template <class T>
+TORCH_PADDLE_INLINE void copy_wide(const T* from, int count, Wide<T>* to) {
+  constexpr int kStep = kLanes<Wide<T>>;
+  if (count < kStep) {
+    for (int i = 0; i < count % kStep; ++i) {
+      to[i] = widen(from[i]);
+    }
+    return;
+  }
+  // The last vector overlaps the one before it.
+  for (int i = 0; i < count; i += kStep) {
+    const int at = lesser(i, count - kStep);
+    store(to + at, load_wide(from + at));
+  }
+}
+
+// The `count` elements at `from` as Wide<T>, through `buffer` only if they need converting.
+template <class T>
+TORCH_PADDLE_INLINE const Wide<T>* view_wide(const T* from, int count, Wide<T>* buffer) {
+  if constexpr (std::is_same_v<T, Wide<T>>) {
+    return from;
+  } else {
+    copy_wide(from, count, buffer);
+    return buffer;
+  }
+}
+
+// Whether any lane has its top bit set.
+template <class V>
+TORCH_PADDLE_INLINE bool any_sign(V v) {
+  constexpr uint64_t kSigns = sizeof(v[0]) == 8 ? 0x8000000000000000U : 0x8000000080000000U;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_testz_si256(bit_cast<__m256i>(v), _mm256_set1_epi64x(kSigns)) == 0;
+#else
+  return sum_by_halves((bit_cast<Vector<uint64_t>>(v) & kSigns) >> 31) != 0;
+#endif
+}
+
+constexpr int kGroupSize = 16;
+
+// How many of kGroupSize values are at most `target`.
+TORCH_PADDLE_INLINE unsigned count_in_group(const int32_t* values, int32_t target) {
+#ifdef __AVX512F__
+  return __builtin_popcount(
+      _mm512_cmple_epi32_mask(load<__m512i>(values), _mm512_set1_epi32(target)));
+#elif defined(__AVX2__)
+  const __m256i limit = _mm256_set1_epi32(target);
+  const __m256i above = _mm256_packs_epi32(_mm256_cmpgt_epi32(load<__m256i>(values), limit),
+                                           _mm256_cmpgt_epi32(load<__m256i>(values + 8), limit));
+  return std::popcount(~static_cast<unsigned>(_mm256_movemask_epi8(above))) / 2U;
+#else
+  Vector<int32_t> minus_above{};
+  for (int i = 0; i < kGroupSize; i += kLanes<int32_t>) {
+    minus_above += load<Vector<int32_t>>(values + i) > target;
+  }
+  return kGroupSize + sum_by_halves(minus_above);
+#endif
+}
+
+}  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA

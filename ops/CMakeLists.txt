@@ -1,0 +1,29 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_library(torch_paddle SHARED
+  bernoulli.cpp
+  key.cpp
+  multinomial.cpp
+  detail/checks.cpp
+  detail/cpu.cpp
+  detail/random.cpp)
+target_link_libraries(torch_paddle
+  PUBLIC torch_paddle::torch
+  PRIVATE cpu_kernels OpenMP::OpenMP_CXX)
+target_link_options(torch_paddle PRIVATE LINKER:--no-undefined)
+
+if(TORCH_PADDLE_CUDA_MAJOR)
+  target_sources(torch_paddle PRIVATE
+    cuda/bernoulli.cpp
+    cuda/call.cpp
+    cuda/multinomial.cpp
+    cuda/random.cpp)
+  target_link_libraries(torch_paddle PRIVATE cuda_kernels ${TORCH_CUDA_LIBRARY} ${C10_CUDA_LIBRARY})
+endif()
+
+install(TARGETS torch_paddle LIBRARY DESTINATION lib)
+
+# The Python package compares this with the running torch before it loads the library.
+file(WRITE ${PROJECT_BINARY_DIR}/build_info.json
+  "{\"torch\": \"${TORCH_MINOR_VERSION}\", \"cuda\": \"${TORCH_PADDLE_CUDA_MAJOR}\"}\n")
+install(FILES ${PROJECT_BINARY_DIR}/build_info.json DESTINATION lib)

@@ -1,0 +1,80 @@
+#include "ops/detail/checks.h"
+
+#include <c10/util/StringUtil.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <vector>
+
+namespace torch_paddle::detail {
+namespace {
+
+std::vector<int64_t> unravel(at::IntArrayRef sizes, int64_t flat_index) {
+  std::vector<int64_t> index(sizes.size());
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    index[dim] = flat_index % sizes[dim];
+    flat_index /= sizes[dim];
+  }
+  return index;
+}
+
+}  // namespace
+
+std::string dtype_name(at::ScalarType type) {
+  return std::string(c10::getDtypeNames(type).first);
+}
+
+std::string format_number(double value, at::ScalarType type) {
+  if (std::isnan(value)) {
+    return "nan";
+  }
+  std::array<char, 32> text{};
+  const auto result = type == at::kDouble
+                          ? std::to_chars(text.begin(), text.end(), value)
+                          : std::to_chars(text.begin(), text.end(), static_cast<float>(value));
+  return {text.data(), result.ptr};
+}
+
+kernels::FloatType float_type(const char* op, const at::Tensor& x) {
+  switch (x.scalar_type()) {
+    case at::kHalf:
+      return kernels::FloatType::kHalf;
+    case at::kBFloat16:
+      return kernels::FloatType::kBFloat16;
+    case at::kFloat:
+      return kernels::FloatType::kFloat;
+    default:
+      TORCH_CHECK(x.scalar_type() == at::kDouble, op,
+                  ": x must be float16, bfloat16, float32 or float64, but it is ",
+                  dtype_name(x.scalar_type()));
+      return kernels::FloatType::kDouble;
+  }
+}
+
+void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,
+                     c10::SymIntArrayRef b) {
+  for (auto i = a.rbegin(), j = b.rbegin(); i != a.rend() && j != b.rend(); ++i, ++j) {
+    TORCH_CHECK_VALUE(holds(i->sym_eq(*j) | i->sym_eq(1) | j->sym_eq(1)), op, ": ", a_name,
+                      " of shape ", a, " and ", b_name, " of shape ", b, " do not broadcast");
+  }
+}
+
+int64_t first_true(const at::Tensor& mask) {
+  return mask.view(at::kByte).argmax().item<int64_t>();
+}
+
+std::string element_name(const char* name, at::IntArrayRef sizes, int64_t flat_index) {
+  return sizes.empty() ? name : c10::str(name, at::IntArrayRef(unravel(sizes, flat_index)));
+}
+
+std::string describe_element(const char* name, const at::Tensor& tensor, int64_t flat_index) {
+  at::Tensor element = tensor;
+  for (const int64_t index : unravel(tensor.sizes(), flat_index)) {
+    element = element.select(0, index);
+  }
+  return c10::str(element_name(name, tensor.sizes(), flat_index), " is ",
+                  format_number(element.item<double>(), tensor.scalar_type()));
+}
+
+}  // namespace torch_paddle::detail

@@ -1,0 +1,39 @@
+// Pieces of argument checks and of their messages.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <string>
+
+#include "kernels/common/floats.h"
+
+namespace torch_paddle::detail {
+
+// For a symbolic condition, this adds an assertion to the graph rather than a guard.
+inline bool holds(const c10::SymBool& condition) {
+  return condition.expect_true(__FILE__, __LINE__);
+}
+
+// As Python spells it, such as "int64".
+std::string dtype_name(at::ScalarType type);
+
+// The shortest text that reads back as `value` in `type`.
+std::string format_number(double value, at::ScalarType type = at::kDouble);
+
+// Throws RuntimeError, as Paddle does, unless `x` is of one of the four floating-point types.
+kernels::FloatType float_type(const char* op, const at::Tensor& x);
+
+// Throws ValueError unless the two shapes broadcast.
+void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,
+                     c10::SymIntArrayRef b);
+
+// The flat index of the first true element of `mask`, or 0 if there is none.
+int64_t first_true(const at::Tensor& mask);
+
+// Such as "x[3, 17]".
+std::string element_name(const char* name, at::IntArrayRef sizes, int64_t flat_index);
+
+// Such as "x[3, 17] is -0.25".
+std::string describe_element(const char* name, const at::Tensor& tensor, int64_t flat_index);
+
+}  // namespace torch_paddle::detail

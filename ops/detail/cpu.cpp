@@ -1,0 +1,33 @@
+#include "ops/detail/cpu.h"
+
+#include <ATen/Parallel.h>
+#include <ATen/Version.h>
+
+#include <string>
+
+#if AT_PARALLEL_OPENMP && !defined(_OPENMP)
+#error "Without OpenMP, at::parallel_for silently runs on one thread."
+#endif
+
+namespace torch_paddle::detail {
+
+kernels::cpu::Isa cpu_isa() {
+  using kernels::cpu::Isa;
+  static const Isa isa = [] {
+    const std::string capability = at::get_cpu_capability();
+    if (capability == "AVX512") {
+      return Isa::kAvx512;
+    }
+    return capability == "AVX2" ? Isa::kAvx2 : Isa::kBaseline;
+  }();
+  return isa;
+}
+
+kernels::cpu::Threads cpu_threads() {
+  return {.count = at::in_parallel_region() ? 1 : at::get_num_threads(),
+          .run = [](int64_t size, int64_t grain, const kernels::cpu::RangeTask& task) {
+            at::parallel_for(0, size, grain, task);
+          }};
+}
+
+}  // namespace torch_paddle::detail

@@ -1,0 +1,68 @@
+"""Drives the CMake build. Everything else about the package is in pyproject.toml."""
+
+import os
+import shlex
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import torch
+from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_ext import build_ext
+
+ROOT = Path(__file__).parent.resolve()
+TORCH_MINOR = ".".join(torch.__version__.split(".")[:2])
+
+
+def build_environment() -> dict[str, str]:
+    environment = dict(os.environ)
+    # A virtual environment's own cmake and ninja count even if it is not activated.
+    environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    if not environment.get("TORCH_CUDA_ARCH_LIST") and torch.cuda.is_available():
+        present = {torch.cuda.get_device_capability(i) for i in range(torch.cuda.device_count())}
+        names = (f"{major}.{minor}" for major, minor in sorted(present))
+        environment["TORCH_CUDA_ARCH_LIST"] = ";".join(names) + "+PTX"
+    return environment
+
+
+def cmake(*args: object) -> None:
+    subprocess.run(["cmake", *map(str, args)], check=True, env=build_environment())
+
+
+def build_library(build_dir: Path, package_dir: Path) -> None:
+    torch_prefix = Path(torch.utils.cmake_prefix_path).parents[1]
+    cmake(
+        f"-S{ROOT}",
+        f"-B{build_dir}",
+        "-GNinja",
+        f"-DCMAKE_PREFIX_PATH={torch_prefix}",
+        f"-DTORCH_CUDA_VERSION={torch.version.cuda or ''}",
+        *shlex.split(os.environ.get("CMAKE_ARGS", "")),
+    )
+    cmake("--build", build_dir, "--target", "torch_paddle")
+    cmake("--install", build_dir, "--prefix", package_dir)
+
+
+class CMakeBuild(build_ext):
+    def run(self) -> None:
+        if self.inplace or self.editable_mode:
+            build_library(ROOT / "build" / f"torch-{torch.__version__}", ROOT / "torch_paddle")
+        else:
+            with tempfile.TemporaryDirectory() as build_dir:
+                build_library(Path(build_dir), Path(self.build_lib).resolve() / "torch_paddle")
+
+
+class AnyPythonWheel(bdist_wheel):
+    """The library does not link Python, so one wheel serves every Python version."""
+
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(
+    install_requires=[f"torch=={TORCH_MINOR}.*"],
+    ext_modules=[Extension("torch_paddle.lib.libtorch_paddle", sources=[])],
+    cmdclass={"build_ext": CMakeBuild, "bdist_wheel": AnyPythonWheel},
+)

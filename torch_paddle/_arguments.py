@@ -1,0 +1,59 @@
+"""Paddle's spellings of arguments, turned into what the operator schemas take."""
+
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+_T = TypeVar("_T")
+_Number = TypeVar("_Number", int, float)
+
+
+def either(op: str, name: str, value: _T | None, alias_name: str, alias: _T | None) -> _T:
+    """A required argument that has two names."""
+    if value is not None and alias is not None:
+        raise TypeError(f"{op}: {name} and {alias_name} are the same argument; pass only one")
+    chosen = alias if value is None else value
+    if chosen is None:
+        raise TypeError(f"{op}: missing the argument {name}")
+    return chosen
+
+
+def tensor(op: str, name: str, value: object) -> Tensor:
+    # Tracers such as torch.fx pass stand-ins that are not tensors.
+    if not isinstance(value, Tensor) and not hasattr(value, "__torch_function__"):
+        # Paddle raises ValueError here, not TypeError.
+        raise ValueError(f"{op}: {name} must be a torch.Tensor, but it is {_type_name(value)}")
+    return value  # type: ignore[return-value]
+
+
+def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # noqa: ANN401
+    """A number, or a one-element tensor or array. A float becomes an int by truncation."""
+    if isinstance(value, (torch.SymInt, torch.SymFloat, torch.fx.Proxy)):
+        return value  # type: ignore[return-value]
+    if hasattr(value, "shape"):
+        if any(size != 1 for size in value.shape):
+            raise ValueError(
+                f"{op}: {name} must have one element, but it has shape {list(value.shape)}"
+            )
+        value = value.item()
+    try:
+        return kind(value)
+    except TypeError:
+        raise TypeError(f"{op}: {name} must be a number, but it is {_type_name(value)}") from None
+    except (ValueError, OverflowError):
+        raise ValueError(f"{op}: {name} must be a finite number, but it is {value!r}") from None
+
+
+def deliver(result: Tensor, out: Tensor) -> Tensor:
+    """Paddle's ``out=``, which takes the shape and dtype of the result."""
+    if out.shape == result.shape and out.dtype == result.dtype:
+        return out.copy_(result)
+    if out.dtype != result.dtype:
+        out.data = out.data.new_empty(0, dtype=result.dtype)
+    return out.resize_(result.shape).copy_(result)
+
+
+def _type_name(value: object) -> str:
+    kind = type(value)
+    return kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"
