@@ -1,5 +1,3 @@
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-
 add_library(torch_paddle SHARED
   bernoulli.cpp
   key.cpp
@@ -9,8 +7,10 @@ add_library(torch_paddle SHARED
   detail/random.cpp)
 target_link_libraries(torch_paddle
   PUBLIC torch_paddle::torch
-  PRIVATE cpu_kernels OpenMP::OpenMP_CXX)
-target_link_options(torch_paddle PRIVATE LINKER:--no-undefined)
+  PRIVATE cpu_kernels)
+# at::parallel_for is inline OpenMP. At run time this binds to the libgomp that torch has loaded.
+target_compile_options(torch_paddle PRIVATE -fopenmp)
+target_link_options(torch_paddle PRIVATE -fopenmp LINKER:--no-undefined)
 
 if(TORCH_PADDLE_CUDA_MAJOR)
   target_sources(torch_paddle PRIVATE

@@ -52,6 +52,8 @@ def multinomial(
         x = _arguments.tensor("multinomial", "x", x)
     if type(num_samples) is not int:
         num_samples = _arguments.number("multinomial", "num_samples", num_samples, int)
+    if type(num_samples) is int and abs(num_samples) >= 2**63:
+        raise ValueError(f"multinomial: num_samples is {num_samples}, too large to index")
     op = _multinomial if check else _multinomial_unchecked
     # Each argument that is passed costs a few percent of a small call.
     result: Tensor = (

@@ -1,0 +1,59 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# setup.py builds here. It is known only once torch is installed.
+BUILD = build/torch-$(shell $(BIN)/python -c "import torch; print(torch.__version__)")
+CXX_FILES := $(shell find autograd benchmarks kernels ops tests \
+	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
+
+.PHONY: demo build test lint format bench bench-cpp gpu-check clean
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+$(VENV)/installed: requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -r $<
+	touch $@
+
+$(VENV)/linked: $(VENV)/installed pyproject.toml setup.py
+	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable .
+	touch $@
+
+build: $(VENV)/linked
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+test: build
+	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_TESTS=ON
+	$(BIN)/cmake --build $(BUILD)
+	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --parallel 2
+	$(BIN)/pytest -q
+
+lint: build
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
+	PATH=$(BIN):$$PATH run-clang-tidy.py -p $(BUILD) -quiet -hide-progress '^(?!.*/_deps/)'
+
+format: $(VENV)/installed
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CXX_FILES)
+
+bench: build
+	$(BIN)/python benchmarks/run.py --write
+
+bench-cpp: build
+	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
+	$(BIN)/cmake --build $(BUILD) --target operator_benchmark
+	$(BUILD)/benchmarks/operator_benchmark
+
+# Uses $(PYTHON) and the torch that it has, and installs nothing.
+gpu-check:
+	PYTHON=$(PYTHON) bash tests/gpu_check.sh
+
+clean:
+	rm -rf build dist torch_paddle/lib

@@ -1,0 +1,86 @@
+"""Times several implementations of one job against each other."""
+
+import importlib.util
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import ModuleType
+
+import torch
+
+Call = Callable[[], object]
+
+OURS = "torch_paddle"
+TIME_CAP = 3.0
+_ROUNDS = 7
+_ROUND_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Job:
+    """One row of a table. ``prepare`` makes the inputs and returns a call per implementation."""
+
+    name: str
+    prepare: Callable[[], dict[str, Call]]
+    target: float | None = None  # times faster than torch
+    # Implementations that may need hours, and are first tried where they can be stopped.
+    capped: tuple[str, ...] = ()
+
+
+@dataclass
+class Result:
+    name: str
+    target: float | None
+    # Seconds per call. Infinity stands for more than TIME_CAP.
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def ratio(self, peer: str) -> float:
+        return self.seconds[peer] / self.seconds[OURS]
+
+
+def paddle_or_none() -> ModuleType | None:
+    """GPU machines may have no Paddle."""
+    return importlib.import_module("paddle") if importlib.util.find_spec("paddle") else None
+
+
+def _finishes_in_time(call: Call) -> bool:
+    child = multiprocessing.get_context("fork").Process(target=call)
+    child.start()
+    child.join(TIME_CAP)
+    finished = not child.is_alive()
+    child.kill()
+    child.join()
+    return finished
+
+
+def _time_calls(call: Call, count: int, device: str) -> float:
+    synchronize = torch.get_device_module(device).synchronize
+    synchronize()
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    synchronize()
+    return (time.perf_counter() - start) / count
+
+
+def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) -> Result:
+    """The median over rounds in which the implementations take turns, so that drift hits all."""
+    calls = {name: call for name, call in job.prepare().items() if only is None or name in only}
+    result = Result(job.name, job.target, dict.fromkeys(calls, float("inf")))
+    counts = {}
+    for name, call in calls.items():
+        if name not in job.capped or _finishes_in_time(call):
+            first = _time_calls(call, 1, device)
+            warm = first if first > _ROUND_SECONDS else _time_calls(call, 3, device)
+            counts[name] = max(1, int(_ROUND_SECONDS / warm))
+    samples: dict[str, list[float]] = {name: [] for name in counts}
+    for _ in range(_ROUNDS):
+        for name, count in counts.items():
+            if sum(samples[name]) < TIME_CAP / 2:
+                if count > 1:
+                    calls[name]()  # wakes the threads and refills the caches that the last one took
+                samples[name].append(_time_calls(calls[name], count, device))
+    result.seconds.update({name: statistics.median(times) for name, times in samples.items()})
+    return result

@@ -1,0 +1,111 @@
+"""Times torch_paddle beside torch, Paddle and NumPy."""
+
+import argparse
+import ctypes
+import multiprocessing
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import report
+import sampling
+import torch
+from harness import OURS, Job, Result, measure, paddle_or_none
+
+DOCS = Path(__file__).parents[1] / "docs"
+THREADS = 2
+SUITES = {"sampling": sampling}
+
+
+def proc_field(file: str, name: str) -> str:
+    return re.findall(rf"^{name}\s*:\s*(.*)", Path(file).read_text(), re.MULTILINE)[0]
+
+
+def describe_machine(device: str) -> str:
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}; torch {torch.__version__}; `check=False`."
+    paddle = paddle_or_none()
+    return (
+        f"{proc_field('/proc/cpuinfo', 'model name')} (family "
+        f"{proc_field('/proc/cpuinfo', 'cpu family')}), {torch.backends.cpu.get_cpu_capability()}, "
+        f"{THREADS} threads; torch {torch.__version__}, NumPy {np.__version__}"
+        f"{f', Paddle {paddle.__version__}' if paddle else ''}."
+    )
+
+
+def our_times() -> dict[str, float]:
+    jobs = [job for suite in SUITES.values() for job in suite.jobs("cpu")]
+    return {job.name: measure(job, only=(OURS,)).seconds[OURS] for job in jobs}
+
+
+def instruction_set_table() -> str:
+    levels = {"AVX512": ["avx512", "avx2"], "AVX2": ["avx2"]}
+    names = [*levels.get(torch.backends.cpu.get_cpu_capability(), []), "default"]
+    times = []
+    for name in names:
+        # The choice is made once in a process, and this one has made it.
+        os.environ["ATEN_CPU_CAPABILITY"] = name
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            times.append(pool.apply(our_times))
+    del os.environ["ATEN_CPU_CAPABILITY"]
+    rows = [[job, *(report.duration(column[job]) for column in times)] for job in times[0]]
+    return report.table(["job", *names], rows)
+
+
+def time_and_memory(name: str, scale: int) -> tuple[float, int]:
+    """Memory is how far one call raises the peak resident size, its result included."""
+    call = sampling.scaled_calls(scale)[name]()
+    seconds = measure(Job(name, lambda: {OURS: call})).seconds[OURS]
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = int(proc_field("/proc/self/status", "VmRSS").split()[0])
+    result = call()
+    peak = int(proc_field("/proc/self/status", "VmHWM").split()[0])
+    del result
+    return seconds, max(peak - before, 0) * 1024
+
+
+def scaling_table() -> str:
+    rows = []
+    for name in sampling.scaled_calls(1):
+        (time_1, memory_1), (time_10, memory_10) = (time_and_memory(name, n) for n in (1, 10))
+        memory = [f"{size / 2**20:.1f} MiB" for size in (memory_1, memory_10)]
+        rows.append([name, report.number(time_10 / time_1), *memory])
+    return report.table(["job", "time grows by", "memory", "memory at ten times"], rows)
+
+
+def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
+    yield "machine", describe_machine(device)
+    for name, suite in SUITES.items():
+        measured = [measure(job, device) for job in suite.jobs(device)]
+        results.extend(measured)
+        yield name, report.ratio_table(measured)
+    if device == "cpu":
+        yield "variants", report.ratio_table([measure(job) for job in sampling.variant_jobs()])
+        yield "instruction sets", instruction_set_table()
+        yield "scaling", scaling_table()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    arguments = parser.parse_args()
+    if arguments.write and arguments.device != "cpu":
+        parser.error("the page's generated tables are the CPU's")
+    results: list[Result] = []
+    for name, text in sections(arguments.device, results):
+        print(f"{name}\n\n{text}\n", flush=True)
+        if arguments.write:
+            report.write_section(DOCS / "performance.md", name, text)
+    if arguments.write:
+        report.draw_chart(results, DOCS / "performance.png")
+
+
+# At import, so that it also reaches the processes that this one starts.
+torch.set_num_threads(THREADS)
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""The samplers' jobs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from harness import OURS, Call, Job, paddle_or_none
+
+import torch_paddle
+
+SEARCH = "cumsum + searchsorted"
+
+
+class Case(NamedTuple):
+    shape: tuple[int, ...]
+    samples: int
+    replacement: bool
+    target: float
+
+    def __str__(self) -> str:
+        mode = "" if self.samples == 1 else ", with" if self.replacement else ", without"
+        return f"{self.samples:,} of {' x '.join(f'{size:,}' for size in self.shape)}{mode}"
+
+    def ours(self, x: torch.Tensor) -> Call:
+        return lambda: torch_paddle.multinomial(x, self.samples, self.replacement, check=x.is_cpu)
+
+
+CASES = [
+    Case((64, 128_256), 1, False, 150),
+    Case((1, 128_256), 1, False, 100),
+    Case((4096, 32), 1, False, 30),
+    Case((3, 4), 100_000, True, 10),
+    Case((1_000_000,), 1_000_000, True, 20),
+    Case((1000,), 100, False, 4),
+    Case((256, 32_000), 8, False, 100),
+    Case((1_000_000,), 1024, False, 40),
+    Case((1024, 10_000), 5000, False, 5),
+    Case((1_000_000,), 1_000_000, False, 5),
+]
+
+
+def flat_weights(shape: tuple[int, ...], device: str = "cpu") -> torch.Tensor:
+    return torch.rand(shape, device=device).clamp_(min=1e-4)
+
+
+def _search(x: torch.Tensor, samples: int) -> torch.Tensor:
+    sums = x.cumsum(-1)
+    targets = torch.rand(*x.shape[:-1], samples, device=x.device) * sums[..., -1:]
+    return torch.searchsorted(sums, targets, right=True)
+
+
+def _numpy_sampler(case: Case, x: np.ndarray) -> Call:
+    """NumPy's choice takes one row, so single draws from a batch use its vectorised idiom."""
+    generator = np.random.default_rng()
+    rows = np.atleast_2d(x)
+
+    def one_draw_each() -> object:
+        sums = rows.cumsum(1)
+        return (sums < generator.random((len(rows), 1), np.float32) * sums[:, -1:]).sum(1)
+
+    def choose() -> object:
+        size = rows.shape[1]
+        return [generator.choice(size, case.samples, case.replacement, r / r.sum()) for r in rows]
+
+    return one_draw_each if case.samples == 1 else choose
+
+
+def _multinomial_job(case: Case, device: str) -> Job:
+    def prepare() -> dict[str, Call]:
+        x = flat_weights(case.shape, device)
+        calls = {
+            OURS: case.ours(x),
+            "torch": lambda: torch.multinomial(x, case.samples, case.replacement),
+        }
+        if x.is_cpu:
+            if paddle := paddle_or_none():
+                theirs = paddle.to_tensor(x.numpy())
+                calls["Paddle"] = lambda: paddle.multinomial(theirs, case.samples, case.replacement)
+            calls["NumPy"] = _numpy_sampler(case, x.numpy())
+        if case.replacement or case.samples == 1:
+            calls[SEARCH] = lambda: _search(x, case.samples)
+        if case.samples == 1:
+            calls["x.sum(-1)"] = lambda: x.sum(-1)
+        return calls
+
+    target = case.target if device == "cpu" else 5 if case is CASES[0] else 1
+    return Job(str(case), prepare, target, capped=("Paddle", "NumPy"))
+
+
+def _bernoulli_job(power: int, device: str) -> Job:
+    def prepare() -> dict[str, Call]:
+        x = torch.rand(2**power, device=device)
+        calls = {
+            OURS: lambda: torch_paddle.bernoulli(x, check=x.is_cpu),
+            "torch": lambda: torch.bernoulli(x),
+        }
+        if not x.is_cpu:
+            return calls | {"x.clone()": x.clone}
+        if paddle := paddle_or_none():
+            theirs = paddle.to_tensor(x.numpy())
+            calls["Paddle"] = lambda: paddle.bernoulli(theirs)
+        generator, array = np.random.default_rng(), x.numpy()
+        calls["NumPy"] = lambda: (generator.random(x.shape, np.float32) < array).astype(np.float32)
+        return calls
+
+    return Job(f"bernoulli, 2^{power}", prepare, 12 if device == "cpu" else 1)
+
+
+def jobs(device: str) -> list[Job]:
+    powers = [20] if device == "cpu" else [20, 26]
+    return [_multinomial_job(case, device) for case in CASES] + [
+        _bernoulli_job(power, device) for power in powers
+    ]
+
+
+def _variants(
+    x: torch.Tensor, kept: int, make_call: Callable[[torch.Tensor], Call]
+) -> dict[str, Call]:
+    logits = torch.randn_like(x)
+    masked = torch.zeros_like(x).scatter_(-1, logits.topk(kept).indices, x)
+    inputs = {
+        OURS: x,
+        "float16": x.half(),
+        "bfloat16": x.bfloat16(),
+        "float64": x.double(),
+        "peaked": (8 * logits).softmax(-1),
+        "masked": masked,
+    }
+    return {name: make_call(weights) for name, weights in inputs.items()}
+
+
+def variant_jobs() -> list[Job]:
+    """Our own time on other kinds of input."""
+
+    def multinomial(case: Case) -> Job:
+        needed = 2 if case.replacement else case.samples
+        kept = max(needed, case.shape[-1] // 100)
+        return Job(str(case), lambda: _variants(flat_weights(case.shape), kept, case.ours))
+
+    def bernoulli() -> dict[str, Call]:
+        return _variants(torch.rand(2**20), 10_000, lambda x: lambda: torch_paddle.bernoulli(x))
+
+    return [*map(multinomial, CASES), Job("bernoulli, 2^20", bernoulli)]
+
+
+def scaled_calls(scale: int) -> dict[str, Callable[[], Call]]:
+    """Each job with `scale` times the work. Inputs are made only when a job is asked for."""
+
+    def scaled(case: Case) -> Callable[[], Call]:
+        *rows, categories = case.shape
+        if rows and rows[0] > 3:
+            case = case._replace(shape=(rows[0] * scale, categories))
+        else:
+            samples = case.samples * scale if case.samples > 1 else 1
+            case = case._replace(shape=(*rows, categories * scale), samples=samples)
+        return lambda: case.ours(flat_weights(case.shape))
+
+    def bernoulli() -> Call:
+        x = torch.rand(scale * 2**20)
+        return lambda: torch_paddle.bernoulli(x)
+
+    return {str(case): scaled(case) for case in CASES} | {"bernoulli, 2^20": bernoulli}

@@ -1,0 +1,54 @@
+// The C++ door, in a program without Python.
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ops/arange.h>
+#include <ATen/ops/full.h>
+#include <ATen/ops/tensor.h>
+#include <gtest/gtest.h>
+
+#include "ops/bernoulli.h"
+#include "ops/key.h"
+#include "ops/multinomial.h"
+
+namespace torch_paddle {
+namespace {
+
+at::Tensor integers(at::IntArrayRef values) {
+  return at::tensor(values, at::kLong);
+}
+
+TEST(CppApi, KeyTakesNumbersAndTensors) {
+  const at::Tensor pair = integers({5, 6});
+  EXPECT_TRUE(key(7).equal(integers({7, 0})));
+  EXPECT_TRUE(key(pair, 1).flatten().equal(integers({5, 1, 6, 1})));
+  EXPECT_TRUE(key(1, pair).flatten().equal(integers({1, 5, 1, 6})));
+  EXPECT_TRUE(key(pair, pair).flatten().equal(integers({5, 5, 6, 6})));
+}
+
+// test_golden.py expects the same samples from the Python doors.
+TEST(CppApi, GivesTheGoldenSamples) {
+  const at::Tensor weights = at::arange(1, 11, at::kFloat);
+  EXPECT_TRUE(multinomial(weights, 6, true, key(1, 2)).equal(integers({7, 7, 6, 3, 7, 6})));
+  EXPECT_TRUE(bernoulli(weights.div(16), std::nullopt, key(1, 2))
+                  .to(at::kLong)
+                  .equal(integers({0, 0, 0, 0, 1, 1, 0, 1, 0, 0})));
+}
+
+TEST(CppApi, FollowsAGenerator) {
+  const at::Tensor weights = at::full({1000}, 1.0);
+  const auto draw = [&](uint64_t seed) {
+    return multinomial(weights, 20, false, std::nullopt, at::detail::createCPUGenerator(seed));
+  };
+  EXPECT_TRUE(draw(1).equal(draw(1)));
+  EXPECT_FALSE(draw(1).equal(draw(2)));
+}
+
+TEST(CppApi, ThrowsOrMarksBadValues) {
+  const at::Tensor bad = at::full({3}, -1.0);
+  EXPECT_THROW(multinomial(bad), c10::ValueError);
+  EXPECT_THROW(bernoulli(bad), c10::IndexError);
+  EXPECT_EQ(multinomial_unchecked(bad).item<int64_t>(), 3);
+  EXPECT_TRUE(bernoulli_unchecked(bad).isnan().all().item<bool>());
+}
+
+}  // namespace
+}  // namespace torch_paddle

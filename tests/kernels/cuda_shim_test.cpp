@@ -1,0 +1,73 @@
+// Plants bugs in the real kernels, to show that running them on the shim can fail.
+#include <cuda_runtime.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "tests/kernels/cuda_shim/shim.h"
+#include "tests/kernels/multinomial_problem.h"
+
+namespace torch_paddle::kernels::testing {
+namespace {
+
+// Peaked weights, drawn without replacement, pass through every barrier.
+bool cuda_agrees() {
+  for (const Spread spread : {Spread::kPeaked, Spread::kAnything}) {
+    const MultinomialProblem<float> problem({2, 9000, 250, false}, spread, 1);
+    for (const Backend& backend : cuda_backends()) {
+      if (!(problem.run(backend) == problem.run(reference_backend()))) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+[[noreturn]] void run_without(const std::string& barrier) {
+  // Such a bug may hang as well as crash or give other samples.
+  alarm(10);
+  cuda_shim::settings().ignored_barrier = barrier;
+  _exit(cuda_agrees() ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+TEST(CudaShimDeathTest, NoticesTheLossOfAnyOneBarrier) {
+  ASSERT_TRUE(cuda_agrees());
+  const auto barriers = cuda_shim::barriers_reached();
+  ASSERT_FALSE(barriers.empty());
+  for (const std::string& barrier : barriers) {
+    EXPECT_DEATH(run_without(barrier), "") << barrier;
+  }
+  EXPECT_EXIT(run_without("no such barrier"), ::testing::ExitedWithCode(EXIT_SUCCESS), "");
+}
+
+void shuffle_in_half_a_warp() {
+  if (threadIdx.x < 16) {
+    __shfl_xor_sync(~0U, 0, 1);
+  }
+}
+
+void wait_in_one_warp() {
+  if (threadIdx.x < 32) {
+    __syncthreads();
+  }
+}
+
+TEST(CudaShimDeathTest, NoticesDivergence) {
+  const cudaLaunchConfig_t config{.gridDim = dim3(1), .blockDim = dim3(64)};
+  EXPECT_DEATH(cudaLaunchKernelEx(&config, shuffle_in_half_a_warp), "lanes of a warp diverged");
+  EXPECT_DEATH(cudaLaunchKernelEx(&config, wait_in_one_warp), "not every thread reached");
+}
+
+#ifdef __SANITIZE_ADDRESS__
+TEST(CudaShimDeathTest, NoticesAReadPastTheWeights) {
+  const MultinomialProblem<float> problem({2, 1000, 1, false}, Spread::kFlat, 0);
+  int64_t out[2];
+  MultinomialArgs args = problem.args(out);
+  ++args.categories;
+  EXPECT_DEATH(cuda_backends().front().multinomial(args), "heap-buffer-overflow");
+}
+#endif
+
+}  // namespace
+}  // namespace torch_paddle::kernels::testing

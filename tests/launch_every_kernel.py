@@ -1,0 +1,27 @@
+"""A short workload for compute-sanitizer, which is too slow for the whole test suite."""
+
+import torch
+from support import REGIMES, fixed_weights
+
+import torch_paddle as tp
+
+
+def compare(function, x, *args, **options):
+    on_gpu = function(x.cuda(), *args, **options).cpu()
+    torch.testing.assert_close(on_gpu, function(x, *args, **options), equal_nan=True)
+
+
+def main():
+    options = {"key": tp.key(torch.arange(3)), "check": False}
+    for dtype in [torch.float16, torch.bfloat16, torch.float32, torch.float64]:
+        for categories, samples, replacement in REGIMES:
+            for width in [categories, -(-categories // 8) * 8]:
+                x = fixed_weights(3, width, dtype=dtype)
+                x[1, 3:] /= 64
+                x[2, -1] = -1
+                compare(tp.multinomial, x, samples, replacement, **options)
+                compare(tp.bernoulli, x, **options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""What the compilers put into the shared library."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from support import run_python
+
+import torch_paddle
+
+LIBRARY = Path(torch_paddle.__file__).parent / "lib" / "libtorch_paddle.so"
+BUILT_WITH_CUDA = bool(json.loads(LIBRARY.with_name("build_info.json").read_text())["cuda"])
+# On a machine that could build the kernels, CI must not pass without them.
+SHOULD_HAVE_CUDA = BUILT_WITH_CUDA or bool(os.environ.get("CI") and shutil.which("nvcc"))
+needs_cuda_build = pytest.mark.skipif(not SHOULD_HAVE_CUDA, reason="this is a CPU-only build")
+
+
+def output_of(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+
+def test_does_not_link_python():
+    assert "python" not in " ".join(re.findall(r"NEEDED.*", output_of("objdump", "-p", LIBRARY)))
+
+
+def test_shares_torchs_thread_pool():
+    printed = run_python(
+        "import os, torch, torch_paddle\n"
+        "x = torch.ones(2**22)\n"
+        "torch.set_num_threads(5)\n"
+        "count = lambda: len(os.listdir('/proc/self/task'))\n"
+        "before = count()\n"
+        "torch_paddle.multinomial(x)\n"
+        "ours = count()\n"
+        "x.sum()\n"
+        "files = {line.split()[-1] for line in open('/proc/self/maps') if 'omp' in line}\n"
+        "runtimes = [f for f in files if os.path.basename(f).startswith(('libgomp', 'libomp'))]\n"
+        "print(ours - before, count() - ours, len(runtimes))",
+        OMP_NUM_THREADS="1",
+    )
+    assert printed == "4 0 1"
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has several builds")
+def test_wide_instructions_stay_in_their_own_functions():
+    listing = output_of("objdump", "-d", "--no-show-raw-insn", LIBRARY)
+    functions = re.findall(r"^[0-9a-f]+ <(.*)>:\n((?:.+\n)+)", listing, re.MULTILINE)
+    with_avx = [name for name, code in functions if re.search(r"\tv[a-z]", code)]
+    with_avx512 = [name for name, code in functions if re.search(r"%zmm|%k[0-7]", code)]
+    assert with_avx512
+    # An entry point has its instruction set as a template argument instead of a namespace.
+    assert [name for name in with_avx if not re.search("kAvx|IsaE[12]E", name)] == []
+    assert [name for name in with_avx512 if not re.search("kAvx512|IsaE2E", name)] == []
+
+
+@needs_cuda_build
+@pytest.mark.parametrize("suffix", ["", "_unchecked"])
+@pytest.mark.parametrize("name", ["multinomial", "bernoulli"])
+def test_cuda_kernels_are_in_the_dispatcher(name, suffix):
+    assert torch._C._dispatch_has_kernel_for_dispatch_key(f"torch_paddle::{name}{suffix}", "CUDA")
+
+
+@pytest.fixture(scope="module")
+def device_code():
+    """The machine code of each kernel, for each architecture."""
+    import triton  # Comes with every CUDA build of torch, and carries NVIDIA's disassembler.
+
+    tools = Path(triton.__file__).parent / "backends" / "nvidia" / "bin"
+    path = os.pathsep.join([*os.get_exec_path(), str(tools)])
+    listing = output_of("cuobjdump", "-sass", LIBRARY, env=os.environ | {"PATH": path})
+    kernels = [part.split("\n", 1) for part in listing.split("Function : ")[1:]]
+    assert kernels
+    return kernels
+
+
+@needs_cuda_build
+def test_no_kernel_spills_registers(device_code):
+    assert [name for name, code in device_code if re.search(r"\b(STL|LDL)\b", code)] == []
+
+
+@needs_cuda_build
+@pytest.mark.parametrize(
+    ("kernel", "instructions"),
+    [
+        (r"masses_kernelI.*Li[248]E", ["LDG"]),
+        ("tables_kernel", ["LDG", "STG"]),
+        ("arrivals_kernel", ["LDG", "STG"]),
+        ("bernoulli_kernel", ["LDG", "STG"]),
+    ],
+)
+def test_streaming_kernels_move_sixteen_bytes_at_a_time(kernel, instructions, device_code):
+    matching = [(name, code) for name, code in device_code if re.search(kernel, name)]
+    assert len(matching) >= 4
+    for name, code in matching:
+        for instruction in instructions:
+            assert f"{instruction}.E.128" in code, name
