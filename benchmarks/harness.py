@@ -16,6 +16,7 @@ OURS = "torch_paddle"
 TIME_CAP = 3.0
 _ROUNDS = 7
 _ROUND_SECONDS = 0.03
+_CALLS_PER_GRAPH = 24
 
 
 @dataclass(frozen=True)
@@ -83,4 +84,18 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
                     calls[name]()  # wakes the threads and refills the caches that the last one took
                 samples[name].append(_time_calls(calls[name], count, device))
     result.seconds.update({name: statistics.median(times) for name, times in samples.items()})
+    return result
+
+
+def measure_on_device(job: Job) -> Result:
+    """Replays each call as a CUDA graph, which leaves Python and the launches out of the time."""
+    result = Result(job.name, job.target)
+    for name, call in job.prepare().items():
+        call()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            for _ in range(_CALLS_PER_GRAPH):
+                call()
+        times = [_time_calls(graph.replay, 10, "cuda") for _ in range(_ROUNDS)]
+        result.seconds[name] = statistics.median(times) / _CALLS_PER_GRAPH
     return result

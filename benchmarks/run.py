@@ -6,13 +6,14 @@ import multiprocessing
 import os
 import re
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import report
 import sampling
 import torch
-from harness import OURS, Job, Result, measure, paddle_or_none
+from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_none
 
 DOCS = Path(__file__).parents[1] / "docs"
 THREADS = 2
@@ -47,8 +48,8 @@ def instruction_set_table() -> str:
     for name in names:
         # The choice is made once in a process, and this one has made it.
         os.environ["ATEN_CPU_CAPABILITY"] = name
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            times.append(pool.apply(our_times))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            times.append(pool.submit(our_times).result())
     del os.environ["ATEN_CPU_CAPABILITY"]
     rows = [[job, *(report.duration(column[job]) for column in times)] for job in times[0]]
     return report.table(["job", *names], rows)
@@ -82,7 +83,9 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
         measured = [measure(job, device) for job in suite.jobs(device)]
         results.extend(measured)
         yield name, report.ratio_table(measured)
-    if device == "cpu":
+    if device == "cuda":
+        yield "device time", report.ratio_table([*map(measure_on_device, sampling.graph_jobs())])
+    else:
         yield "variants", report.ratio_table([measure(job) for job in sampling.variant_jobs()])
         yield "instruction sets", instruction_set_table()
         yield "scaling", scaling_table()

@@ -32,6 +32,7 @@ def fits(samples, weights):
     counts, weights = counts.cpu(), (weights.double() / weights.max()).cpu().flatten()
     p_values = [p_value(counts, weights)]
     # Over many outcomes a slight, steady bias hides in the noise; a few pools of them expose it.
+    counts, weights = counts[weights > 0], weights[weights > 0]
     if len(weights) > 64:
         for order in (torch.arange(len(weights)), weights.argsort()):
             pools = order.tensor_split(16)

@@ -36,8 +36,7 @@ TORCH_PADDLE_INLINE void philox_round(PhiloxState<Word>& state, Multiply multipl
 
 struct MultiplyWord {
   TORCH_PADDLE_INLINE Product<uint32_t> operator()(uint32_t a, uint32_t b) const {
-    const uint64_t product = uint64_t{a} * b;
-    return {.low = static_cast<uint32_t>(product), .high = static_cast<uint32_t>(product >> 32)};
+    return {.low = a * b, .high = multiply_high(a, b)};
   }
 };
 

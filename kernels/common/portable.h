@@ -36,7 +36,11 @@ TORCH_PADDLE_INLINE uint64_t join_words(uint32_t low, uint32_t high) {
 }
 
 TORCH_PADDLE_INLINE uint32_t multiply_high(uint32_t a, uint32_t b) {
+#ifdef __CUDA_ARCH__
+  return __umulhi(a, b);
+#else
   return static_cast<uint32_t>((uint64_t{a} * b) >> 32);
+#endif
 }
 
 TORCH_PADDLE_INLINE uint64_t multiply_high(uint64_t a, uint64_t b) {

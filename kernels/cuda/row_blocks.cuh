@@ -37,13 +37,32 @@ inline int row_threads(const RowBlocks& blocks, int64_t teams) {
   return static_cast<int>(lesser<int64_t>(ceil_div(wanted, kWarpSize) * kWarpSize, kMaxRowThreads));
 }
 
+// A whole CTA combines `value_of(mass)` over a row. A `value_of(0)` must not change the result.
+template <class ValueOf, class Combine>
+__device__ __forceinline__ uint64_t reduce_masses(RowBlocks blocks, ValueOf value_of,
+                                                  Combine combine) {
+  uint64_t result = 0;
+  for (int64_t first = threadIdx.x; first < blocks.count;
+       first += int64_t{blockDim.x} * kBlocksPerThread) {
+    // Loaded together, so that their latencies overlap.
+    Mass masses[kBlocksPerThread];
+#pragma unroll
+    for (int i = 0; i < kBlocksPerThread; ++i) {
+      const int64_t block = first + (int64_t{blockDim.x} * i);
+      masses[i] = block < blocks.count ? blocks.masses[block] : 0;
+    }
+#pragma unroll
+    for (const Mass mass : masses) {
+      result = combine(result, value_of(mass));
+    }
+  }
+  return cta_reduce(result, combine);
+}
+
 // A whole CTA turns a row's masses into its sums. Returns false if there is nothing to draw.
 __device__ __forceinline__ bool accumulate(RowBlocks blocks) {
-  Mass heaviest = 0;
-  for (int64_t block = threadIdx.x; block < blocks.count; block += blockDim.x) {
-    heaviest = greater(heaviest, blocks.masses[block]);
-  }
-  heaviest = cta_reduce(heaviest, [](Mass a, Mass b) { return greater(a, b); });
+  const Mass heaviest = reduce_masses(
+      blocks, [](Mass mass) { return mass; }, [](Mass a, Mass b) { return greater(a, b); });
   if (!can_draw_from(heaviest)) {
     if (threadIdx.x == 0) {
       blocks.sums[blocks.count - 1] = 0;
@@ -52,11 +71,9 @@ __device__ __forceinline__ bool accumulate(RowBlocks blocks) {
   }
 
   const int safe = safe_top(heaviest, blocks.count);
-  uint64_t total = 0;
-  for (int64_t block = threadIdx.x; block < blocks.count; block += blockDim.x) {
-    total += block_share(blocks.masses[block], safe);
-  }
-  total = cta_reduce(total, [](uint64_t a, uint64_t b) { return a + b; });
+  const uint64_t total = reduce_masses(
+      blocks, [safe](Mass mass) { return block_share(mass, safe); },
+      [](uint64_t a, uint64_t b) { return a + b; });
   const int top = tight_top(safe, total, blocks.count);
 
   uint64_t carry = 0;

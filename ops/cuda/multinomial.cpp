@@ -3,6 +3,8 @@
 #include <ATen/cuda/EmptyTensor.h>
 #include <torch/library.h>
 
+#include <limits>
+
 #include "ops/cuda/call.h"
 #include "ops/cuda/random.h"
 #include "ops/detail/multinomial.h"
@@ -15,6 +17,13 @@ at::Tensor multinomial_cuda(const at::Tensor& x, int64_t num_samples, bool repla
                             const std::optional<at::Tensor>& key,
                             std::optional<at::Generator> generator) {
   const auto shape = detail::check_multinomial(x, num_samples, replacement, key, generator);
+  // ATen's sort has this limit, but would report it only after 16 GiB of work.
+  TORCH_CHECK_VALUE(
+      x.size(-1) <= std::numeric_limits<int32_t>::max() ||
+          kernels::choose_method(x.size(-1), num_samples, replacement) != kernels::Method::kRace,
+      "multinomial: on CUDA, at most 1/128 of 2^31 or more categories can be drawn without "
+      "replacement, but ",
+      num_samples, " of ", x.size(-1), " were asked for");
   detail::CudaCall call("multinomial", x.device(), checked);
   at::Tensor out = at::detail::empty_cuda(c10::asIntArrayRefUnchecked(shape), at::kLong, x.device(),
                                           std::nullopt);

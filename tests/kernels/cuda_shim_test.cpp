@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "tests/kernels/cuda_shim/shim.h"
@@ -11,17 +12,14 @@
 namespace torch_paddle::kernels::testing {
 namespace {
 
-// Peaked weights, drawn without replacement, pass through every barrier.
+// Drawing without replacement passes through every barrier. The rows span several warps, and one
+// weight dwarfs the rest, so that a stale mass or another warp's partial sum changes the samples.
 bool cuda_agrees() {
-  for (const Spread spread : {Spread::kPeaked, Spread::kAnything}) {
-    const MultinomialProblem<float> problem({2, 9000, 250, false}, spread, 1);
-    for (const Backend& backend : cuda_backends()) {
-      if (!(problem.run(backend) == problem.run(reference_backend()))) {
-        return false;
-      }
-    }
-  }
-  return true;
+  MultinomialProblem<float> problem({2, 40000, 100, false}, Spread::kPeaked, 1);
+  problem.weight(0, 0) = problem.weight(1, 39999) = 1e38F;
+  const Samples expected = problem.run(reference_backend());
+  return std::ranges::all_of(
+      cuda_backends(), [&](const Backend& backend) { return problem.run(backend) == expected; });
 }
 
 [[noreturn]] void run_without(const std::string& barrier) {
