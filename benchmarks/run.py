@@ -55,26 +55,26 @@ def instruction_set_table() -> str:
     return report.table(["job", *names], rows)
 
 
-def time_and_memory(name: str, scale: int) -> tuple[float, int]:
-    """Memory is how far one call raises the peak resident size, its result included."""
-    call = sampling.scaled_calls(scale)[name]()
-    seconds = measure(Job(name, lambda: {OURS: call})).seconds[OURS]
+def memory_of(job: Job) -> str:
+    """How far one call raises the peak resident size, its result included."""
+    call = job.prepare()[OURS]
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = int(proc_field("/proc/self/status", "VmRSS").split()[0])
     result = call()
     peak = int(proc_field("/proc/self/status", "VmHWM").split()[0])
     del result
-    return seconds, max(peak - before, 0) * 1024
+    return f"{max(peak - before, 0) / 1024:.1f} MiB"
 
 
 def scaling_table() -> str:
     rows = []
-    for name in sampling.scaled_calls(1):
-        (time_1, memory_1), (time_10, memory_10) = (time_and_memory(name, n) for n in (1, 10))
-        memory = [f"{size / 2**20:.1f} MiB" for size in (memory_1, memory_10)]
-        rows.append([name, report.number(time_10 / time_1), *memory])
-    return report.table(["job", "time grows by", "memory", "memory at ten times"], rows)
+    for small, large in zip(sampling.scaled_jobs(1), sampling.scaled_jobs(10), strict=True):
+        before, after = measure(small).seconds, measure(large).seconds
+        growth = [report.number(after[name] / before[name]) for name in before]
+        rows.append([small.name, *growth, memory_of(small), memory_of(large)])
+    header = ["our time grows by", f"{sampling.TRAFFIC} grows by", "memory", "at ten times"]
+    return report.table(["job", *header], rows)
 
 
 def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:

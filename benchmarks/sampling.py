@@ -11,6 +11,7 @@ from harness import OURS, Call, Job, paddle_or_none
 import torch_paddle
 
 SEARCH = "cumsum + searchsorted"
+TRAFFIC = "read + write"
 
 
 class Case(NamedTuple):
@@ -23,7 +24,7 @@ class Case(NamedTuple):
         mode = "" if self.samples == 1 else ", with" if self.replacement else ", without"
         return f"{self.samples:,} of {' x '.join(f'{size:,}' for size in self.shape)}{mode}"
 
-    def ours(self, x: torch.Tensor) -> Call:
+    def ours(self, x: torch.Tensor) -> Callable[[], torch.Tensor]:
         return lambda: torch_paddle.multinomial(x, self.samples, self.replacement, check=x.is_cpu)
 
 
@@ -161,20 +162,27 @@ def variant_jobs() -> list[Job]:
     return [*map(multinomial, CASES), Job("bernoulli, 2^20", bernoulli)]
 
 
-def scaled_calls(scale: int) -> dict[str, Callable[[], Call]]:
-    """Each job with `scale` times the work. Inputs are made only when a job is asked for."""
+def _beside_traffic(x: torch.Tensor, call: Callable[[], torch.Tensor]) -> dict[str, Call]:
+    result = call()
+    return {OURS: call, TRAFFIC: lambda: (x.sum(), torch.ones_like(result))}
 
-    def scaled(case: Case) -> Callable[[], Call]:
+
+def scaled_jobs(scale: int) -> list[Job]:
+    """Each job with `scale` times the work, beside a plain read and write of as many bytes."""
+
+    def multinomial(case: Case) -> Job:
         *rows, categories = case.shape
         if rows and rows[0] > 3:
-            case = case._replace(shape=(rows[0] * scale, categories))
+            scaled = case._replace(shape=(rows[0] * scale, categories))
         else:
             samples = case.samples * scale if case.samples > 1 else 1
-            case = case._replace(shape=(*rows, categories * scale), samples=samples)
-        return lambda: case.ours(flat_weights(case.shape))
+            scaled = case._replace(shape=(*rows, categories * scale), samples=samples)
+        return Job(
+            str(case), lambda: _beside_traffic(x := flat_weights(scaled.shape), scaled.ours(x))
+        )
 
-    def bernoulli() -> Call:
+    def bernoulli() -> dict[str, Call]:
         x = torch.rand(scale * 2**20)
-        return lambda: torch_paddle.bernoulli(x)
+        return _beside_traffic(x, lambda: torch_paddle.bernoulli(x))
 
-    return {str(case): scaled(case) for case in CASES} | {"bernoulli, 2^20": bernoulli}
+    return [*map(multinomial, CASES), Job("bernoulli, 2^20", bernoulli)]

@@ -27,7 +27,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas kAvx2 kAvx512)
 endif()
 
-add_library(cpu_kernels STATIC cpu/float_mode.cpp)
+set(portable_sources float_mode.cpp scratch.cpp)
+list(TRANSFORM portable_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cpu/)
+set(TORCH_PADDLE_PORTABLE_KERNEL_SOURCES ${portable_sources} PARENT_SCOPE)
+
+add_library(cpu_kernels STATIC ${portable_sources})
 foreach(isa IN LISTS isas)
   torch_paddle_add_isa_kernels(cpu_kernels_${isa} ${isa})
   target_sources(cpu_kernels PRIVATE $<TARGET_OBJECTS:cpu_kernels_${isa}>)

@@ -1,6 +1,5 @@
 #include "ops/bernoulli.h"
 
-#include <ATen/EmptyTensor.h>
 #include <torch/library.h>
 
 #include <utility>
@@ -58,7 +57,7 @@ at::Tensor bernoulli_cpu(const at::Tensor& x, std::optional<double> p,
                          const std::optional<at::Tensor>& key,
                          std::optional<at::Generator> generator) {
   detail::check_bernoulli(x, p, key, generator, checked);
-  at::Tensor out = at::detail::empty_cpu(x.sizes(), x.scalar_type());
+  at::Tensor out = detail::cpu_result(x.sizes(), x.scalar_type());
   if (out.numel() == 0) {
     return out;
   }

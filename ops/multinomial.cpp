@@ -1,6 +1,5 @@
 #include "ops/multinomial.h"
 
-#include <ATen/EmptyTensor.h>
 #include <c10/util/safe_numerics.h>
 #include <torch/library.h>
 
@@ -99,7 +98,7 @@ at::Tensor multinomial_cpu(const at::Tensor& x, int64_t num_samples, bool replac
                            const std::optional<at::Tensor>& key,
                            std::optional<at::Generator> generator) {
   const auto shape = detail::check_multinomial(x, num_samples, replacement, key, generator);
-  at::Tensor out = at::detail::empty_cpu(c10::asIntArrayRefUnchecked(shape), at::kLong);
+  at::Tensor out = detail::cpu_result(c10::asIntArrayRefUnchecked(shape), at::kLong);
   if (out.numel() == 0) {
     return out;
   }

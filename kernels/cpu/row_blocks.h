@@ -28,10 +28,12 @@ class RowBlocks {
     const int64_t whole = categories_ / kBlockSize;
     parallel_for(threads, whole, kSumGrain / kBlockSize, [&](int64_t begin, int64_t end) {
       // Reading two distant halves in turn keeps more cache lines in flight.
+      constexpr int64_t kLookAhead = 4096 / (kBlockSize * sizeof(T));
       const int64_t half = ceil_div(end - begin, 2);
       Mass* masses = masses_.get();
       for (int64_t first = begin; first < begin + half; ++first) {
         for (int64_t block = first; block < end; block += half) {
+          prefetch_block(weights + (lesser(block + kLookAhead, end - 1) * kBlockSize));
           masses[block] = block_mass<kBlockSize>(weights + (block * kBlockSize));
         }
       }

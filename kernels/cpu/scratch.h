@@ -1,17 +1,27 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 
 namespace torch_paddle::kernels::cpu {
 
-// Uninitialised memory. Pages that a kernel does not touch cost nothing.
+// A hint for memory that is about to be written for the first time. Faulting in a large array page
+// by page takes several times as long as filling it.
+void prefer_huge_pages(void* address, size_t bytes);
+
+// Uninitialised memory.
 template <class T>
 using Scratch = std::unique_ptr<T[]>;
 
 template <class T>
 Scratch<T> make_scratch(int64_t size) {
-  return size == 0 ? nullptr : std::make_unique_for_overwrite<T[]>(size);
+  if (size == 0) {
+    return nullptr;
+  }
+  auto scratch = std::make_unique_for_overwrite<T[]>(size);
+  prefer_huge_pages(scratch.get(), size * sizeof(T));
+  return scratch;
 }
 
 }  // namespace torch_paddle::kernels::cpu

@@ -1,9 +1,12 @@
 #include "ops/detail/cpu.h"
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 
 #include <string>
+
+#include "kernels/cpu/scratch.h"
 
 #if AT_PARALLEL_OPENMP && !defined(_OPENMP)
 #error "Without OpenMP, at::parallel_for silently runs on one thread."
@@ -28,6 +31,12 @@ kernels::cpu::Threads cpu_threads() {
           .run = [](int64_t size, int64_t grain, const kernels::cpu::RangeTask& task) {
             at::parallel_for(0, size, grain, task);
           }};
+}
+
+at::Tensor cpu_result(at::IntArrayRef sizes, at::ScalarType type) {
+  at::Tensor result = at::detail::empty_cpu(sizes, type);
+  kernels::cpu::prefer_huge_pages(result.mutable_data_ptr(), result.nbytes());
+  return result;
 }
 
 }  // namespace torch_paddle::detail

@@ -1,5 +1,7 @@
-// What CPU kernels need from torch: its instruction set and its thread pool.
+// What CPU kernels need from torch: its instruction set, thread pool and allocator.
 #pragma once
+
+#include <ATen/core/Tensor.h>
 
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/threads.h"
@@ -10,5 +12,8 @@ namespace torch_paddle::detail {
 kernels::cpu::Isa cpu_isa();
 
 kernels::cpu::Threads cpu_threads();
+
+// An uninitialised, contiguous tensor that a kernel is about to fill.
+at::Tensor cpu_result(at::IntArrayRef sizes, at::ScalarType type);
 
 }  // namespace torch_paddle::detail

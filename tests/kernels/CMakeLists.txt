@@ -42,6 +42,6 @@ endforeach()
 # One runs the objects that the library ships; the other runs everything under ASan and UBSan.
 add_kernel_test(kernel_test cpu_kernels)
 add_kernel_test(sanitized_kernel_test ${sanitized_kernels} sanitizers)
-target_sources(sanitized_kernel_test PRIVATE ${PROJECT_SOURCE_DIR}/kernels/cpu/float_mode.cpp)
+target_sources(sanitized_kernel_test PRIVATE ${TORCH_PADDLE_PORTABLE_KERNEL_SOURCES})
 set_target_properties(sanitized_kernel_test ${sanitized_kernels} PROPERTIES
   EXPORT_COMPILE_COMMANDS OFF)

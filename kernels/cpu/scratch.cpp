@@ -1,0 +1,16 @@
+#include "kernels/cpu/scratch.h"
+
+#include <sys/mman.h>
+
+namespace torch_paddle::kernels::cpu {
+
+void prefer_huge_pages(void* address, size_t bytes) {
+  constexpr size_t kHugePage = size_t{1} << 21;
+  // Smaller arrays are usually recycled by malloc, and so are already mapped.
+  constexpr size_t kWorthwhile = 4 * kHugePage;
+  if (bytes >= kWorthwhile && std::align(kHugePage, kHugePage, address, bytes) != nullptr) {
+    madvise(address, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
+}  // namespace torch_paddle::kernels::cpu
