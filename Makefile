@@ -36,7 +36,8 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
-	PATH=$(BIN):$$PATH run-clang-tidy.py -p $(BUILD) -quiet -hide-progress '^(?!.*/_deps/)'
+	PATH=$(BIN):$$PATH run-clang-tidy.py -p $(BUILD) -quiet -hide-progress \
+		-extra-arg=-idirafter$(shell $(CXX) -print-file-name=include) '^(?!.*/_deps/)'
 
 format: $(VENV)/installed
 	$(BIN)/ruff check --fix

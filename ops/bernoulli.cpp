@@ -63,7 +63,7 @@ at::Tensor bernoulli_cpu(const at::Tensor& x, std::optional<double> p,
   }
   const at::Tensor probabilities = p ? x : x.contiguous();
   const auto args = detail::bernoulli_args(probabilities, p, detail::cpu_keys(key, generator), out);
-  const bool all_good = kernels::cpu::visit_isa(detail::cpu_isa(), [&]<kernels::cpu::Isa isa>() {
+  const bool all_good = kernels::cpu::visit_isa(detail::cpu_isa(), [&]<kernels::cpu::Isa isa> {
     return kernels::cpu::bernoulli<isa>(args, detail::cpu_threads());
   });
   if (checked && !all_good) {

@@ -105,7 +105,7 @@ at::Tensor multinomial_cpu(const at::Tensor& x, int64_t num_samples, bool replac
   const at::Tensor weights = detail::with_contiguous_rows(x);
   const auto args =
       detail::multinomial_args(weights, replacement, detail::cpu_keys(key, generator), out);
-  const bool all_good = kernels::cpu::visit_isa(detail::cpu_isa(), [&]<kernels::cpu::Isa isa>() {
+  const bool all_good = kernels::cpu::visit_isa(detail::cpu_isa(), [&]<kernels::cpu::Isa isa> {
     return kernels::cpu::multinomial<isa>(args, detail::cpu_threads());
   });
   if (checked && !all_good) {

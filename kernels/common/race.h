@@ -58,15 +58,15 @@ TORCH_PADDLE_INLINE double standard_exponential(ReducedUniform uniform) {
 template <class Real>
 TORCH_PADDLE_INLINE int64_t arrival(Real weight, double exponential) {
   const double rate = weight;
-  double divisor = rate;
-  auto rebias = bit_cast<uint64_t>(1.0);
+  int64_t time = 0;
   if constexpr (std::is_same_v<Real, double>) {
     const bool tiny = rate < 0x1p-1022;
     const auto normal = bit_cast<uint64_t>(rate * (tiny ? 0x1p64 : 1.0));
-    divisor = significand(normal);
-    rebias = (normal & ~kMantissaMask) - (tiny ? uint64_t{64} << kMantissaBits : 0);
+    const uint64_t rebias = (normal & ~kMantissaMask) - (tiny ? uint64_t{64} << kMantissaBits : 0);
+    time = static_cast<int64_t>(bit_cast<uint64_t>(exponential / significand(normal)) - rebias);
+  } else {
+    time = static_cast<int64_t>(bit_cast<uint64_t>(exponential / rate) - bit_cast<uint64_t>(1.0));
   }
-  const auto time = static_cast<int64_t>(bit_cast<uint64_t>(exponential / divisor) - rebias);
   const int64_t unless_positive = rate == 0 ? kNeverArrives : kBadArrival;
   const int64_t if_positive = is_below_infinity(rate) ? time : kBadArrival;
   return rate > 0 ? if_positive : unless_positive;

@@ -77,7 +77,7 @@ bool sample(const BernoulliArgs& args, const Threads& threads) {
       const Stream stream = row_stream(args.keys, Domain::kBernoulli, row);
       const int64_t skipped = row * row_chunks;
       const int64_t stop = lesser(row_chunks, end - skipped);
-      for (int64_t chunk = greater<int64_t>(0, begin - skipped); chunk < stop; ++chunk) {
+      for (auto chunk = greater<int64_t>(0, begin - skipped); chunk < stop; ++chunk) {
         good &= trials.run(row, stream, chunk * kChunk);
       }
     }
@@ -95,7 +95,7 @@ template <>
 bool bernoulli<Isa::TORCH_PADDLE_ISA>(const BernoulliArgs& args, const Threads& threads) {
   const IeeeMode mode;
   return visit_float_type(args.type,
-                          [&]<class T>() { return TORCH_PADDLE_ISA::sample<T>(args, threads); });
+                          [&]<class T> { return TORCH_PADDLE_ISA::sample<T>(args, threads); });
 }
 
 }  // namespace torch_paddle::kernels::cpu

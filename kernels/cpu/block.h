@@ -102,7 +102,7 @@ class PaddedBlock {
   [[nodiscard]] int length() const { return length_; }
 
   [[nodiscard]] Mass mass() const {
-    return visit_padded_length(length_, [&]<int length>() { return block_mass<length>(weights_); });
+    return visit_padded_length(length_, [&]<int length> { return block_mass<length>(weights_); });
   }
 
  private:

@@ -97,7 +97,7 @@ template <>
 bool multinomial<Isa::TORCH_PADDLE_ISA>(const MultinomialArgs& args, const Threads& threads) {
   const IeeeMode mode;
   return visit_float_type(args.type,
-                          [&]<class T>() { return TORCH_PADDLE_ISA::sample<T>(args, threads); });
+                          [&]<class T> { return TORCH_PADDLE_ISA::sample<T>(args, threads); });
 }
 
 }  // namespace torch_paddle::kernels::cpu

@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(kGridThreads)
 }  // namespace
 
 void bernoulli(const BernoulliArgs& args, const Context& context) {
-  visit_float_type(args.type, [&]<class T>() {
+  visit_float_type(args.type, [&]<class T> {
     launch(context, args.rows * ceil_div(args.row_length, kRun), bernoulli_kernel<T>, args,
            coarse_stand_in(args.constant), context.fault);
   });

@@ -131,7 +131,7 @@ void sample(const MultinomialArgs& args, const Context& context) {
 }  // namespace
 
 void sample_independent(const MultinomialArgs& args, const Context& context) {
-  visit_float_type(args.type, [&]<class T>() { sample<T>(args, context); });
+  visit_float_type(args.type, [&]<class T> { sample<T>(args, context); });
 }
 
 }  // namespace torch_paddle::kernels::cuda

@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(kGridThreads)
 
 void sample_by_race(const MultinomialArgs& args, const Context& context) {
   auto* arrivals = context.scratch<int64_t>(args.rows * args.categories);
-  visit_float_type(args.type, [&]<class T>() {
+  visit_float_type(args.type, [&]<class T> {
     launch(context, args.rows * ceil_div(args.categories, kPacketSize<T>), arrivals_kernel<T>, args,
            arrivals);
   });

@@ -24,7 +24,7 @@ RowBlocks measure_blocks(const MultinomialArgs& args, const Context& context) {
   const RowBlocks blocks{.count = count,
                          .masses = context.scratch<Mass>(args.rows * count),
                          .sums = context.scratch<uint64_t>(args.rows * count)};
-  visit_float_type(args.type, [&]<class T>() {
+  visit_float_type(args.type, [&]<class T> {
     // Without 16-byte loads, lanes coalesce best when they read adjacent elements.
     const bool aligned = is_packet_aligned(args.weights) &&
                          (args.rows == 1 || args.row_stride % kPacketSize<T> == 0);

@@ -131,7 +131,7 @@ void sample_skipping_repeats(const MultinomialArgs& args, const Context& context
   context.check(cudaMemsetAsync(marks, 0, words * sizeof(uint32_t), context.stream));
   // A few spare teams usually make up for the repeats within one step.
   const int threads = row_threads(blocks, args.samples + kMaxRepeats);
-  visit_float_type(args.type, [&]<class T>() {
+  visit_float_type(args.type, [&]<class T> {
     launch_ctas(context, args.rows, lesser(threads, kThreadLimit<T>), skip_repeats_kernel<T>, args,
                 blocks, marks, context.fault);
   });

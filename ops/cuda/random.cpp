@@ -30,9 +30,11 @@ kernels::KeySource generator_keys(const std::optional<at::Generator>& generator,
 
 }  // namespace
 
-kernels::KeySource cuda_keys(const char* op, CudaCall& call, const std::optional<at::Tensor>& key,
+kernels::KeySource cuda_keys(const char* op, CudaCall& call,
+                             const std::optional<at::Tensor>& optional_key,
                              const std::optional<at::Generator>& generator) {
-  if (!is_given(key)) {
+  const at::Tensor* key = given(optional_key);
+  if (key == nullptr) {
     return generator_keys(generator, call.device());
   }
   if (key->is_cuda()) {

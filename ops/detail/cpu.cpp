@@ -28,8 +28,8 @@ kernels::cpu::Isa cpu_isa() {
 
 kernels::cpu::Threads cpu_threads() {
   return {.count = at::in_parallel_region() ? 1 : at::get_num_threads(),
-          .run = [](int64_t size, int64_t grain, const kernels::cpu::RangeTask& task) {
-            at::parallel_for(0, size, grain, task);
+          .run = [](int64_t end, int64_t grain, const kernels::cpu::RangeTask& task) {
+            at::parallel_for(0, end, grain, task);
           }};
 }
 

@@ -27,15 +27,16 @@ void define_random_operator(torch::Library& library, const std::string& name,
 }
 
 void check_randomness(const char* op, const at::Tensor& x, const std::optional<c10::SymInt>& rows,
-                      const std::optional<at::Tensor>& key,
+                      const std::optional<at::Tensor>& optional_key,
                       const std::optional<at::Generator>& generator) {
+  const at::Tensor* key = given(optional_key);
   if (generator.has_value() && generator->defined()) {
-    TORCH_CHECK_VALUE(!is_given(key), op, ": pass a key or a generator, not both");
+    TORCH_CHECK_VALUE(key == nullptr, op, ": pass a key or a generator, not both");
     TORCH_CHECK_VALUE(x.is_meta() || generator->device().type() == x.device().type(), op,
                       ": the generator must be for x's device, ", x.device(), ", but it is for ",
                       generator->device());
   }
-  if (!is_given(key)) {
+  if (key == nullptr) {
     return;
   }
   TORCH_CHECK_TYPE(key->scalar_type() == at::kLong || key->scalar_type() == at::kUInt64, op,
@@ -61,8 +62,8 @@ kernels::KeySource keys_in(const at::Tensor& key) {
 
 kernels::KeySource cpu_keys(const std::optional<at::Tensor>& key,
                             const std::optional<at::Generator>& generator) {
-  if (is_given(key)) {
-    return keys_in(*key);
+  if (const at::Tensor* words = given(key)) {
+    return keys_in(*words);
   }
   auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(
       generator, at::detail::getDefaultCPUGenerator());

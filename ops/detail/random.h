@@ -18,11 +18,12 @@ void define_random_operator(torch::Library& library, const std::string& name,
 
 // `rows` is how many per-row keys `x` takes, or nothing if it has no rows.
 void check_randomness(const char* op, const at::Tensor& x, const std::optional<c10::SymInt>& rows,
-                      const std::optional<at::Tensor>& key,
+                      const std::optional<at::Tensor>& optional_key,
                       const std::optional<at::Generator>& generator);
 
-inline bool is_given(const std::optional<at::Tensor>& key) {
-  return key.has_value() && key->defined();
+// Null if there is no key.
+inline const at::Tensor* given(const std::optional<at::Tensor>& key) {
+  return key.has_value() && key->defined() ? &*key : nullptr;
 }
 
 // Points into `key`, which must outlive the kernel.

@@ -136,7 +136,8 @@ TEST(Accuracy, TheMeasureSeesASamplerThatIsSlightlyOff) {
 
 // A draw is tried up to kMaxRepeats times, so the error of the shares can add up that often.
 TEST(Accuracy, HoldsForTheDrawAfterADominantOne) {
-  for (Exact rest = 0.9L; rest > 1e-12L; rest *= 0.83L) {
+  for (int step = 0; step < 148; ++step) {
+    const Exact rest = 0.9L * std::pow(0.83L, step);
     std::vector<float> weights(kBlockSize);
     for (int i = 1; i < kBlockSize; ++i) {
       weights[i] = static_cast<float>(rest / kBlockSize * (i % 2 == 0 ? 0.7L : 1.3L));
@@ -161,9 +162,10 @@ TEST(Accuracy, HoldsForTheDrawAfterADominantOne) {
 // The longest row is too long to build, but with equal small blocks its shares can be computed.
 TEST(Accuracy, BlockSharesHoldAtTheLongestRow) {
   const int64_t blocks = count_blocks(kMaxCategories);
-  for (double small = 1; small > 1e-25; small *= 0.77) {
+  for (int step = 0; step < 221; ++step) {
+    const double small = std::pow(0.77, step);
     const auto total_at = [&](int top) {
-      return static_cast<__uint128_t>(block_share(to_mass(small), top)) * (blocks - 1) +
+      return (static_cast<__uint128_t>(block_share(to_mass(small), top)) * (blocks - 1)) +
              block_share(to_mass(1), top);
     };
     const int safe = safe_top(to_mass(1), blocks);

@@ -19,7 +19,7 @@ std::vector<int64_t> random_arrivals(int64_t size, uint64_t mask) {
   std::vector<int64_t> arrivals(size);
   for (int64_t& arrival : arrivals) {
     const int64_t time =
-        static_cast<int64_t>(engine() & mask) / 4 * 3 + static_cast<int64_t>(engine() % 3);
+        (static_cast<int64_t>(engine() & mask) / 4 * 3) + static_cast<int64_t>(engine() % 3);
     arrival = engine() % 5 == 0 ? kNeverArrives : time;
   }
   arrivals[0] = 0;

@@ -31,7 +31,7 @@ bool cuda_agrees() {
 
 TEST(CudaShimDeathTest, NoticesTheLossOfAnyOneBarrier) {
   ASSERT_TRUE(cuda_agrees());
-  const auto barriers = cuda_shim::barriers_reached();
+  const auto& barriers = cuda_shim::barriers_reached();
   ASSERT_FALSE(barriers.empty());
   for (const std::string& barrier : barriers) {
     EXPECT_DEATH(run_without(barrier), "") << barrier;

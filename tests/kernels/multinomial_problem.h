@@ -48,6 +48,7 @@ class MultinomialProblem {
     return weights_[offset_ + (row * stride_) + category];
   }
 
+  // NOLINTNEXTLINE(readability-non-const-parameter): kernels write through the result
   [[nodiscard]] MultinomialArgs args(int64_t* out) const {
     const bool per_row = offset_ != 0;
     return {.type = Format<T>::kType,
