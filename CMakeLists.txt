@@ -20,10 +20,11 @@ include(cmake/cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
 # A fused multiply-add rounds once instead of twice, so keyed samples would depend on the processor.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-ffp-contract=off>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 
 add_subdirectory(kernels)
 add_subdirectory(ops)
+add_subdirectory(autograd)
 
 if(TORCH_PADDLE_BUILD_TESTS)
   enable_testing()

@@ -30,13 +30,16 @@ test: build
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --parallel 2
 	$(BIN)/pytest -q
 
-lint: build
+lint: $(VENV)/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
-	PATH=$(BIN):$$PATH run-clang-tidy.py -p $(BUILD) -quiet -hide-progress \
+	@# Configured apart, because clang-tidy cannot read GCC's precompiled headers.
+	PATH=$(BIN):$$PATH cmake -S . -B build/lint -GNinja -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+		-DCMAKE_PREFIX_PATH=$$($(BIN)/python -c "import torch; print(torch.__path__[0])") \
+		-DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
+	PATH=$(BIN):$$PATH run-clang-tidy.py -p build/lint -quiet -hide-progress \
 		-extra-arg=-idirafter$(shell $(CXX) -print-file-name=include) '^(?!.*/_deps/)'
 
 format: $(VENV)/installed

@@ -41,6 +41,10 @@ class Result:
         return self.seconds[peer] / self.seconds[OURS]
 
 
+def shape_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(f"{size:,}" for size in shape)
+
+
 def paddle_or_none() -> ModuleType | None:
     """GPU machines may have no Paddle."""
     return importlib.import_module("paddle") if importlib.util.find_spec("paddle") else None
@@ -54,6 +58,15 @@ def _finishes_in_time(call: Call) -> bool:
     child.kill()
     child.join()
     return finished
+
+
+def _wait_until_idle() -> None:
+    """Each library's threads spin for a while after a call, and would slow the next library."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
 
 
 def _time_calls(call: Call, count: int, device: str) -> float:
@@ -80,6 +93,7 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
     for _ in range(_ROUNDS):
         for name, count in counts.items():
             if sum(samples[name]) < TIME_CAP / 2:
+                _wait_until_idle()
                 if count > 1:
                     calls[name]()  # wakes the threads and refills the caches that the last one took
                 samples[name].append(_time_calls(calls[name], count, device))

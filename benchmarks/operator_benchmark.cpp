@@ -1,12 +1,18 @@
 // Times the C++ door beside ATen, on two threads.
 #include <ATen/Parallel.h>
+#include <ATen/ops/linalg_matrix_rank.h>
+#include <ATen/ops/linalg_multi_dot.h>
 #include <ATen/ops/rand.h>
+#include <ATen/ops/randn.h>
 #include <benchmark/benchmark.h>
+#include <torch/csrc/autograd/autograd.h>
 
 #include <string>
 #include <vector>
 
 #include "ops/bernoulli.h"
+#include "ops/matrix_rank.h"
+#include "ops/multi_dot.h"
 #include "ops/multinomial.h"
 
 namespace {
@@ -54,11 +60,51 @@ void add_samplers() {
       [](const at::Tensor& x) { return x.bernoulli(); });
 }
 
+void compare_rank(const std::vector<int64_t>& shape) {
+  compare(
+      c10::str("matrix_rank/", at::IntArrayRef(shape)), [=] { return at::randn(shape); },
+      [](const at::Tensor& x) { return torch_paddle::matrix_rank(x); },
+      [](const at::Tensor& x) { return at::linalg_matrix_rank(x); });
+}
+
+void compare_multi_dot(const std::vector<int64_t>& extents, bool backward) {
+  using Operands = std::vector<at::Tensor>;
+  const auto finish = [=](const at::Tensor& product, const Operands& x) {
+    return backward ? torch::autograd::grad({product}, x, {product.detach()}).front() : product;
+  };
+  compare(
+      c10::str("multi_dot/", at::IntArrayRef(extents), backward ? "/backward" : ""),
+      [=] {
+        Operands x;
+        for (size_t i = 1; i < extents.size(); ++i) {
+          x.push_back(at::randn({extents[i - 1], extents[i]}).requires_grad_(backward));
+        }
+        return x;
+      },
+      [=](const Operands& x) { return finish(torch_paddle::multi_dot(x), x); },
+      [=](const Operands& x) { return finish(at::linalg_multi_dot(x), x); });
+}
+
+void add_linear_algebra() {
+  compare_rank({10000, 3, 3});
+  compare_rank({10000, 8, 8});
+  compare_rank({1000, 32, 32});
+  compare_rank({5000, 6, 11});
+  compare_rank({256, 256});
+  compare_rank({1024, 1024});
+  compare_rank({20000, 64});
+  for (const bool backward : {false, true}) {
+    compare_multi_dot(std::vector<int64_t>(11, 8), backward);
+    compare_multi_dot({1024, 16, 1024, 16, 1024}, backward);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   at::set_num_threads(2);
   add_samplers();
+  add_linear_algebra();
   benchmark::Initialize(&argc, argv);
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

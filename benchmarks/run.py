@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import linalg
 import numpy as np
 import report
 import sampling
@@ -17,7 +18,7 @@ from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_non
 
 DOCS = Path(__file__).parents[1] / "docs"
 THREADS = 2
-SUITES = {"sampling": sampling}
+SUITES = {"sampling": sampling, "linalg": linalg}
 
 
 def proc_field(file: str, name: str) -> str:
@@ -37,7 +38,8 @@ def describe_machine(device: str) -> str:
 
 
 def our_times() -> dict[str, float]:
-    jobs = [job for suite in SUITES.values() for job in suite.jobs("cpu")]
+    # The other jobs spend their time in ATen or in scalar code.
+    jobs = [*sampling.jobs("cpu"), *linalg.jobs("cpu")[:4]]
     return {job.name: measure(job, only=(OURS,)).seconds[OURS] for job in jobs}
 
 
@@ -95,7 +97,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--suite", choices=SUITES, help="print one suite's table and stop")
     arguments = parser.parse_args()
+    if arguments.suite:
+        jobs = SUITES[arguments.suite].jobs(arguments.device)
+        print(report.ratio_table([measure(job, arguments.device) for job in jobs]))
+        return
     if arguments.write and arguments.device != "cpu":
         parser.error("the page's generated tables are the CPU's")
     results: list[Result] = []

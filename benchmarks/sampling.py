@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from harness import OURS, Call, Job, paddle_or_none
+from harness import OURS, Call, Job, paddle_or_none, shape_text
 
 import torch_paddle
 
@@ -22,7 +22,7 @@ class Case(NamedTuple):
 
     def __str__(self) -> str:
         mode = "" if self.samples == 1 else ", with" if self.replacement else ", without"
-        return f"{self.samples:,} of {' x '.join(f'{size:,}' for size in self.shape)}{mode}"
+        return f"{self.samples:,} of {shape_text(self.shape)}{mode}"
 
     def ours(self, x: torch.Tensor) -> Callable[[], torch.Tensor]:
         return lambda: torch_paddle.multinomial(x, self.samples, self.replacement, check=x.is_cpu)

@@ -11,7 +11,7 @@ function(torch_paddle_add_isa_kernels target isa)
   set(kPortable512_bytes 64)
   set(kPortable512_flags -Wno-psabi)
 
-  set(sources bernoulli.cpp multinomial.cpp)
+  set(sources bernoulli.cpp matrix_rank.cpp multinomial.cpp small_product.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
   add_library(${target} OBJECT ${sources})
   target_compile_definitions(${target} PRIVATE
@@ -27,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas kAvx2 kAvx512)
 endif()
 
-set(portable_sources float_mode.cpp scratch.cpp)
+set(portable_sources chain_order.cpp float_mode.cpp scratch.cpp)
 list(TRANSFORM portable_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cpu/)
 set(TORCH_PADDLE_PORTABLE_KERNEL_SOURCES ${portable_sources} PARENT_SCOPE)
 
@@ -38,7 +38,7 @@ foreach(isa IN LISTS isas)
 endforeach()
 
 set(cuda_sources
-  bernoulli.cu independent.cu multinomial.cu race.cu row_blocks.cu skip_repeats.cu)
+  bernoulli.cu independent.cu matrix_rank.cu multinomial.cu race.cu row_blocks.cu skip_repeats.cu)
 list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
 set(TORCH_PADDLE_CUDA_KERNEL_SOURCES ${cuda_sources} PARENT_SCOPE)
 

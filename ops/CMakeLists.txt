@@ -1,13 +1,20 @@
 add_library(torch_paddle SHARED
   bernoulli.cpp
   key.cpp
+  matrix_rank.cpp
+  multi_dot.cpp
   multinomial.cpp
   detail/checks.cpp
   detail/cpu.cpp
-  detail/random.cpp)
+  detail/matrix_rank.cpp
+  detail/multi_dot.cpp
+  detail/random.cpp
+  detail/rank_by_solver.cpp)
 target_link_libraries(torch_paddle
   PUBLIC torch_paddle::torch
   PRIVATE cpu_kernels)
+target_precompile_headers(torch_paddle PRIVATE
+  <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <torch/library.h>)
 # at::parallel_for is inline OpenMP. At run time this binds to the libgomp that torch has loaded.
 target_compile_options(torch_paddle PRIVATE -fopenmp)
 target_link_options(torch_paddle PRIVATE -fopenmp LINKER:--no-undefined)
@@ -16,6 +23,7 @@ if(TORCH_PADDLE_CUDA_MAJOR)
   target_sources(torch_paddle PRIVATE
     cuda/bernoulli.cpp
     cuda/call.cpp
+    cuda/matrix_rank.cpp
     cuda/multinomial.cpp
     cuda/random.cpp)
   target_link_libraries(torch_paddle PRIVATE cuda_kernels ${TORCH_CUDA_LIBRARY} ${C10_CUDA_LIBRARY})

@@ -7,6 +7,8 @@
 
 #include "ops/bernoulli.h"
 #include "ops/key.h"
+#include "ops/matrix_rank.h"
+#include "ops/multi_dot.h"
 #include "ops/multinomial.h"
 
 namespace torch_paddle {
@@ -48,6 +50,25 @@ TEST(CppApi, ThrowsOrMarksBadValues) {
   EXPECT_THROW(bernoulli(bad), c10::IndexError);
   EXPECT_EQ(multinomial_unchecked(bad).item<int64_t>(), 3);
   EXPECT_TRUE(bernoulli_unchecked(bad).isnan().all().item<bool>());
+}
+
+TEST(CppApi, MatrixRankTakesNumbersAndTensors) {
+  const at::Tensor x = at::arange(4, at::kFloat).diag();
+  EXPECT_EQ(matrix_rank(x).item<int64_t>(), 3);
+  EXPECT_EQ(matrix_rank(x, 1.5).item<int64_t>(), 2);
+  EXPECT_EQ(matrix_rank(x, std::nullopt, true, 0.0, 0.9).item<int64_t>(), 1);
+  EXPECT_TRUE(matrix_rank(x, integers({0, 2})).equal(integers({3, 1})));
+  EXPECT_TRUE(matrix_rank(x, std::nullopt, false, integers({1, 3})).equal(integers({2, 0})));
+  EXPECT_THROW(matrix_rank(x.log()), c10::ValueError);
+}
+
+TEST(CppApi, MultiDotBackPropagates) {
+  const at::Tensor vector = at::arange(3, at::kFloat).requires_grad_();
+  const at::Tensor product = multi_dot({vector, at::full({3, 3}, 2.0F), vector});
+  EXPECT_EQ(product.dim(), 0);
+  EXPECT_EQ(product.item<float>(), 18);
+  product.backward();
+  EXPECT_TRUE(vector.grad().equal(at::full({3}, 12.0F)));
 }
 
 }  // namespace

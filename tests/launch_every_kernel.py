@@ -21,6 +21,8 @@ def main():
                 x[2, -1] = -1
                 compare(tp.multinomial, x, samples, replacement, **options)
                 compare(tp.bernoulli, x, **options)
+        for shape in [(300, 3, 3), (70, 6, 11), (20, 32, 32)]:
+            compare(tp.matrix_rank, fixed_weights(*shape, dtype=dtype), rtol=0.1)
 
 
 if __name__ == "__main__":

@@ -60,10 +60,15 @@ def test_wide_instructions_stay_in_their_own_functions():
 
 
 @needs_cuda_build
-@pytest.mark.parametrize("suffix", ["", "_unchecked"])
-@pytest.mark.parametrize("name", ["multinomial", "bernoulli"])
-def test_cuda_kernels_are_in_the_dispatcher(name, suffix):
-    assert torch._C._dispatch_has_kernel_for_dispatch_key(f"torch_paddle::{name}{suffix}", "CUDA")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"{op}{suffix}" for op in ["multinomial", "bernoulli"] for suffix in ["", "_unchecked"]),
+        *["matrix_rank", "matrix_rank.Tensor", "multi_dot"],
+    ],
+)
+def test_cuda_kernels_are_in_the_dispatcher(name):
+    assert torch._C._dispatch_has_kernel_for_dispatch_key(f"torch_paddle::{name}", "CUDA")
 
 
 @pytest.fixture(scope="module")

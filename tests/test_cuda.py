@@ -151,3 +151,28 @@ def test_jobs_that_fill_the_gpu(shape, samples, replacement, sharpness, dtype):
     options = {"key": tp.key(5), "check": False}
     result = tp.multinomial(x.cuda(), samples, replacement, **options)
     assert torch.equal(result.cpu(), tp.multinomial(x, samples, replacement, **options))
+
+
+@pytest.mark.parametrize("shape", [(300_000, 3, 3), (100_000, 4, 4), (9000, 6, 11), (2000, 32, 32)])
+def test_ranks_equal_the_cpus_even_among_rounding_errors(shape, dtype):
+    x = torch.randn(shape).to(dtype)
+    x[:, -1] = x[:, 0]
+    rtol = 0.5 ** (60 * torch.rand(shape[0]))
+    on_gpu = torch.full_like(x, math.nan, device="cuda")
+    source = x.cuda()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(20_000_000)
+        ranks = tp.matrix_rank(on_gpu.copy_(source), rtol=rtol).cpu()
+    assert torch.equal(ranks, tp.matrix_rank(x, rtol=rtol))
+
+
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")
+def test_capture_takes_multi_dot_and_refuses_matrix_rank():
+    x = torch.eye(5, device="cuda")
+    graph, result = capture(lambda: tp.multi_dot([x, x, x]))
+    x *= 2
+    graph.replay()
+    assert torch.equal(result, 4 * x)
+    with pytest.raises(RuntimeError, match="cannot capture"):
+        capture(lambda: tp.matrix_rank(x))

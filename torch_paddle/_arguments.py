@@ -1,5 +1,6 @@
 """Paddle's spellings of arguments, turned into what the operator schemas take."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -25,6 +26,20 @@ def tensor(op: str, name: str, value: object) -> Tensor:
         # Paddle raises ValueError here, not TypeError.
         raise ValueError(f"{op}: {name} must be a torch.Tensor, but it is {_type_name(value)}")
     return value  # type: ignore[return-value]
+
+
+def tensors(op: str, name: str, values: Sequence[Tensor]) -> Sequence[Tensor]:
+    if not isinstance(values, (list, tuple)):
+        # A ParameterList is iterable and no Sequence. So is a tensor, which Paddle refuses.
+        if isinstance(values, Tensor) or not isinstance(values, Iterable):
+            raise ValueError(
+                f"{op}: {name} must be a list of tensors, but it is {_type_name(values)}"
+            )
+        values = list(values)
+    for value in values:
+        if not isinstance(value, Tensor):
+            return [tensor(op, f"{name}[{i}]", value) for i, value in enumerate(values)]
+    return values
 
 
 def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # noqa: ANN401

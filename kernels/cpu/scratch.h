@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "kernels/common/portable.h"
+
 namespace torch_paddle::kernels::cpu {
 
 // A hint for memory that is about to be written for the first time. Faulting in a large array page
@@ -15,7 +17,7 @@ template <class T>
 using Scratch = std::unique_ptr<T[]>;
 
 template <class T>
-Scratch<T> make_scratch(int64_t size) {
+TORCH_PADDLE_INLINE Scratch<T> make_scratch(int64_t size) {
   if (size == 0) {
     return nullptr;
   }

@@ -64,8 +64,8 @@ template <class T>
 bool sample_short_rows(const MultinomialArgs& args, int64_t begin, int64_t end) {
   const auto categories = static_cast<int>(args.categories);
   const int length = padded_length(categories);
-  const auto sample_batch = visit_padded_length(
-      length, []<int padded> { return &sample_short_batch<padded, Wide<T>>; });
+  const auto sample_batch =
+      visit_padded_length(length, []<int padded> { return &sample_short_batch<padded, Wide<T>>; });
   const bool in_place = std::is_same_v<T, Wide<T>> && categories == length;
   alignas(kCacheLine) Wide<T> copies[kShortRowBatch * kBlockSize];
   std::fill_n(copies, in_place ? 0 : lesser<int64_t>(kShortRowBatch, end - begin) * length, 0);

@@ -153,6 +153,44 @@ TORCH_PADDLE_INLINE Vector<Wide<T>> load_wide(const T* from) {
   }
 }
 
+// Like load_wide, but Real may also be double for a narrower T.
+template <class Real, class T>
+TORCH_PADDLE_INLINE Vector<Real> load_as(const T* from) {
+  if constexpr (std::is_same_v<Real, Wide<T>>) {
+    return load_wide(from);
+  } else {
+    using Narrow = Vector<float, kLanes<Real>>;
+    if constexpr (std::is_same_v<T, float>) {
+      return __builtin_convertvector(load<Narrow>(from), Vector<Real>);
+    } else {
+      float lanes[kLanes<Real>];
+      for (int lane = 0; lane < kLanes<Real>; ++lane) {
+        lanes[lane] = widen(from[lane]);
+      }
+      return __builtin_convertvector(load<Narrow>(lanes), Vector<Real>);
+    }
+  }
+}
+
+// Each round swaps one bit of the row's index with that bit of the lane's.
+template <int bit = 1, class V, int size>
+TORCH_PADDLE_INLINE void transpose(V (&rows)[size]) {
+  static_assert(size == kLanesOf<V>);
+  if constexpr (bit < size) {
+#pragma GCC unroll 16
+    for (int row = 0; row < size; ++row) {
+      if ((row & bit) == 0) {
+        const V a = rows[row];
+        const V b = rows[row + bit];
+        rows[row] = shuffle<size, [](int i) { return (i & bit) == 0 ? i : size + i - bit; }>(a, b);
+        rows[row + bit] =
+            shuffle<size, [](int i) { return (i & bit) == 0 ? i + bit : size + i; }>(a, b);
+      }
+    }
+    transpose<2 * bit>(rows);
+  }
+}
+
 template <class T>
 TORCH_PADDLE_INLINE void copy_wide(const T* from, int count, Wide<T>* to) {
   constexpr int kStep = kLanes<Wide<T>>;

@@ -5,6 +5,7 @@
 
 #include <mutex>
 
+#include "ops/detail/checks.h"
 #include "ops/detail/random.h"
 
 namespace torch_paddle::detail {

@@ -2,6 +2,7 @@
 
 #include <c10/util/StringUtil.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -52,6 +53,22 @@ kernels::FloatType float_type(const char* op, const at::Tensor& x) {
   }
 }
 
+void check_float_or_complex(const char* op, const at::Tensor& x) {
+  constexpr std::array kTypes{at::kFloat,    at::kDouble,       at::kHalf,
+                              at::kBFloat16, at::kComplexFloat, at::kComplexDouble};
+  TORCH_CHECK(
+      std::ranges::find(kTypes, x.scalar_type()) != kTypes.end(), op,
+      ": x must be float16, bfloat16, float32, float64, complex64 or complex128, but it is ",
+      dtype_name(x.scalar_type()));
+}
+
+void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& tensor,
+                            const at::Tensor& x) {
+  TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == x.device(), op, ": ", name,
+                    " must be on the CPU or on x's device, ", x.device(), ", but it is on ",
+                    tensor.device());
+}
+
 void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,
                      c10::SymIntArrayRef b) {
   for (auto i = a.rbegin(), j = b.rbegin(); i != a.rend() && j != b.rend(); ++i, ++j) {
@@ -73,8 +90,13 @@ std::string describe_element(const char* name, const at::Tensor& tensor, int64_t
   for (const int64_t index : unravel(tensor.sizes(), flat_index)) {
     element = element.select(0, index);
   }
+  const auto value = element.item<c10::complex<double>>();
+  const at::ScalarType type = c10::toRealValueType(tensor.scalar_type());
+  const std::string real = format_number(value.real(), type);
   return c10::str(element_name(name, tensor.sizes(), flat_index), " is ",
-                  format_number(element.item<double>(), tensor.scalar_type()));
+                  tensor.is_complex()
+                      ? c10::str("complex(", real, ", ", format_number(value.imag(), type), ")")
+                      : real);
 }
 
 }  // namespace torch_paddle::detail

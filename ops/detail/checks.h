@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <string>
 
 #include "kernels/common/floats.h"
@@ -14,6 +15,11 @@ inline bool holds(const c10::SymBool& condition) {
   return condition.expect_true(__FILE__, __LINE__);
 }
 
+// Null if the argument is absent, which C++ callers can also spell as an undefined tensor.
+inline const at::Tensor* given(const std::optional<at::Tensor>& tensor) {
+  return tensor.has_value() && tensor->defined() ? &*tensor : nullptr;
+}
+
 // As Python spells it, such as "int64".
 std::string dtype_name(at::ScalarType type);
 
@@ -22,6 +28,12 @@ std::string format_number(double value, at::ScalarType type = at::kDouble);
 
 // Throws RuntimeError, as Paddle does, unless `x` is of one of the four floating-point types.
 kernels::FloatType float_type(const char* op, const at::Tensor& x);
+
+// The same, but complex64 and complex128 pass too.
+void check_float_or_complex(const char* op, const at::Tensor& x);
+
+void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& tensor,
+                            const at::Tensor& x);
 
 // Throws ValueError unless the two shapes broadcast.
 void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,

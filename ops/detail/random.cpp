@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ops/detail/checks.h"
+#include "ops/detail/dispatch.h"
 
 namespace torch_paddle::detail {
 
@@ -19,8 +20,7 @@ void define_random_operator(torch::Library& library, const std::string& name,
     library.def(
         torch::schema((full_name + signature).c_str(), c10::AliasAnalysisKind::CONSERVATIVE),
         std::as_const(tags));
-    library.impl(full_name.c_str(), torch::dispatch(c10::DispatchKey::Autograd,
-                                                    torch::CppFunction::makeFallthrough()));
+    fall_through(library, full_name.c_str(), {c10::DispatchKey::Autograd});
   };
   define(name, {at::Tag::cudagraph_unsafe});
   define(name + "_unchecked", {});
@@ -41,9 +41,7 @@ void check_randomness(const char* op, const at::Tensor& x, const std::optional<c
   }
   TORCH_CHECK_TYPE(key->scalar_type() == at::kLong || key->scalar_type() == at::kUInt64, op,
                    ": key must be int64 or uint64, but it is ", dtype_name(key->scalar_type()));
-  TORCH_CHECK_VALUE(key->is_cpu() || key->device() == x.device(), op,
-                    ": key must be on the CPU or on x's device, ", x.device(), ", but it is on ",
-                    key->device());
+  check_on_cpu_or_with_x(op, "key", *key, x);
   const bool fits =
       key->dim() == 1 || (key->dim() == 2 && rows && holds(key->sym_size(0).sym_eq(*rows)));
   TORCH_CHECK_VALUE(fits && holds(key->sym_size(-1).sym_eq(2)), op, ": key must have shape [2]",

@@ -21,11 +21,6 @@ void check_randomness(const char* op, const at::Tensor& x, const std::optional<c
                       const std::optional<at::Tensor>& optional_key,
                       const std::optional<at::Generator>& generator);
 
-// Null if there is no key.
-inline const at::Tensor* given(const std::optional<at::Tensor>& key) {
-  return key.has_value() && key->defined() ? &*key : nullptr;
-}
-
 // Points into `key`, which must outlive the kernel.
 kernels::KeySource keys_in(const at::Tensor& key);
 

@@ -9,8 +9,10 @@ function(add_kernel_test name)
     backends.cpp
     bernoulli_test.cpp
     cuda_shim_test.cpp
+    matrix_rank_test.cpp
     multinomial_test.cpp
     random_test.cpp
+    small_product_test.cpp
     cuda_shim/shim.cpp
     ${TORCH_PADDLE_CUDA_KERNEL_SOURCES})
   target_include_directories(${name} PRIVATE cuda_shim)

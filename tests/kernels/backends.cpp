@@ -3,8 +3,10 @@
 #include <thread>
 
 #include "kernels/cpu/bernoulli.h"
+#include "kernels/cpu/matrix_rank.h"
 #include "kernels/cpu/multinomial.h"
 #include "kernels/cuda/bernoulli.h"
+#include "kernels/cuda/matrix_rank.h"
 #include "kernels/cuda/multinomial.h"
 #include "tests/kernels/cuda_shim/host_device.h"
 #include "tests/kernels/cuda_shim/shim.h"
@@ -28,13 +30,8 @@ template <Isa isa>
 Backend cpu_backend(const std::string& name, cpu::Threads threads = {}) {
   return {.name = name + " on " + std::to_string(threads.count) + " threads",
           .multinomial = [=](const auto& args) { return cpu::multinomial<isa>(args, threads); },
-          .bernoulli = [=](const auto& args) { return cpu::bernoulli<isa>(args, threads); }};
-}
-
-template <Isa isa>
-void add_cpu_backends(std::vector<Backend>& backends, const std::string& name) {
-  backends.push_back(cpu_backend<isa>(name));
-  backends.push_back(cpu_backend<isa>(name, {.count = kThreadCount, .run = run_on_threads}));
+          .bernoulli = [=](const auto& args) { return cpu::bernoulli<isa>(args, threads); },
+          .matrix_rank = [=](const auto& args) { return cpu::matrix_rank<isa>(args, threads); }};
 }
 
 template <class Args>
@@ -51,10 +48,15 @@ std::function<bool(const Args&)> on_shim(void (*kernel)(const Args&, const cuda:
 Backend cuda_backend(const std::string& name, cuda_shim::Order order, int64_t max_grid) {
   return {.name = name,
           .multinomial = on_shim(cuda::multinomial, order, max_grid),
-          .bernoulli = on_shim(cuda::bernoulli, order, max_grid)};
+          .bernoulli = on_shim(cuda::bernoulli, order, max_grid),
+          .matrix_rank = on_shim(cuda::matrix_rank, order, max_grid)};
 }
 
 }  // namespace
+
+cpu::Threads several_threads() {
+  return {.count = kThreadCount, .run = run_on_threads};
+}
 
 Backend reference_backend() {
   return cpu_backend<Isa::kBaseline>("baseline");
@@ -62,19 +64,10 @@ Backend reference_backend() {
 
 std::vector<Backend> cpu_backends() {
   std::vector<Backend> backends;
-  add_cpu_backends<Isa::kBaseline>(backends, "baseline");
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) {
-    add_cpu_backends<Isa::kAvx2>(backends, "AVX2");
-  }
-#endif
-#ifdef __SANITIZE_ADDRESS__
-  add_cpu_backends<Isa::kPortable512>(backends, "portable 512-bit vectors");
-#elif defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512bw")) {
-    add_cpu_backends<Isa::kAvx512>(backends, "AVX-512");
-  }
-#endif
+  for_each_isa([&]<Isa isa>(const char* name) {
+    backends.push_back(cpu_backend<isa>(name));
+    backends.push_back(cpu_backend<isa>(name, several_threads()));
+  });
   return backends;
 }
 

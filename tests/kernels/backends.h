@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "kernels/common/bernoulli.h"
+#include "kernels/common/matrix_rank.h"
 #include "kernels/common/multinomial.h"
+#include "kernels/cpu/isa.h"
+#include "kernels/cpu/threads.h"
 
 namespace torch_paddle::kernels::testing {
 
@@ -15,7 +18,30 @@ struct Backend {
   std::string name;
   std::function<bool(const MultinomialArgs&)> multinomial;
   std::function<bool(const BernoulliArgs&)> bernoulli;
+  std::function<bool(const MatrixRankArgs&)> matrix_rank;
 };
+
+// Calls `visitor.operator()<isa>(name)` for each instruction set that is built and can run here.
+template <class Visitor>
+void for_each_isa(const Visitor& visitor) {
+  using cpu::Isa;
+  visitor.template operator()<Isa::kBaseline>("baseline");
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) {
+    visitor.template operator()<Isa::kAvx2>("AVX2");
+  }
+#endif
+#ifdef __SANITIZE_ADDRESS__
+  visitor.template operator()<Isa::kPortable512>("portable 512-bit vectors");
+#elif defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512bw")) {
+    visitor.template operator()<Isa::kAvx512>("AVX-512");
+  }
+#endif
+}
+
+// Three threads, started afresh for each loop.
+cpu::Threads several_threads();
 
 // The baseline instruction set on one thread.
 Backend reference_backend();

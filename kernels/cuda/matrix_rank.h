@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/common/matrix_rank.h"
+#include "kernels/cuda/context.h"
+
+namespace torch_paddle::kernels::cuda {
+
+// Larger matrices leave a multiprocessor's shared memory room for too few threads.
+constexpr bool suits_rank_kernel(int64_t rows, int64_t columns) {
+  return rows * columns <= int64_t{32} * 32;
+}
+
+// Queues one kernel, and does not wait for it. The matrices must suit it.
+void matrix_rank(const MatrixRankArgs& args, const Context& context);
+
+}  // namespace torch_paddle::kernels::cuda
