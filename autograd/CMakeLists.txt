@@ -1,1 +1,1 @@
-target_sources(torch_paddle PRIVATE multi_dot.cpp)
+target_sources(torch_paddle PRIVATE multi_dot.cpp stack.cpp)

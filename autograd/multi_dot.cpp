@@ -1,5 +1,6 @@
 #include "ops/multi_dot.h"
 
+#include <ATen/SavedTensorHooks.h>
 #include <torch/csrc/autograd/saved_variable.h>
 #include <torch/library.h>
 
@@ -87,10 +88,12 @@ class MultiDotBackward : public torch::autograd::Node {
   std::vector<SavedVariable> partial_products_;
 };
 
-// Whether no mode, transform or tensor subclass stands between autograd and the backend's kernel.
-bool is_plain_call(c10::DispatchKeySet keys) {
+// Saving them means going around the operator, which no mode, transform or subclass may miss.
+// Checkpointing's hooks must be given the same tensors in each pass, whichever modes are active.
+bool should_save_partial_products(c10::DispatchKeySet keys, at::TensorList x) {
   const c10::DispatchKey next = (keys & c10::after_autograd_keyset).highestPriorityTypeId();
-  return next == c10::DispatchKey::CPU || next == c10::DispatchKey::CUDA;
+  return (next == c10::DispatchKey::CPU || next == c10::DispatchKey::CUDA) &&
+         !detail::is_small_chain(x) && !at::SavedTensorDefaultHooks::get_hooks();
 }
 
 at::Tensor multi_dot_autograd(c10::DispatchKeySet keys, at::TensorList x) {
@@ -98,25 +101,31 @@ at::Tensor multi_dot_autograd(c10::DispatchKeySet keys, at::TensorList x) {
     // The product rule on each multiplication is the cheapest way to carry a tangent.
     return detail::multi_dot_by_mm(x);
   }
-  const bool needs_grad = torch::autograd::compute_requires_grad(x);
+  if (!torch::autograd::compute_requires_grad(x)) {
+    const at::AutoDispatchBelowADInplaceOrView guard;
+    return multi_dot(x);
+  }
+  const auto wanted = positions_where(x.size(), [&](size_t i) { return x[i].requires_grad(); });
   at::Tensor product;
+  variable_list operands = x.vec();
   variable_list partial_products;
   {
     const at::AutoDispatchBelowADInplaceOrView guard;
-    // Where recomputing partial products would cost more than saving them, skip the operator.
-    if (needs_grad && is_plain_call(keys) && !detail::is_small_chain(x)) {
+    if (should_save_partial_products(keys, x)) {
       detail::check_multi_dot(x);
       TensorChain chain(x);
-      product =
-          chain.product(positions_where(x.size(), [&](size_t i) { return x[i].requires_grad(); }));
+      product = chain.product(wanted);
       partial_products = chain.partial_products().vec();
     } else {
       product = multi_dot(x);
     }
+    if (wanted.size() == 1) {
+      // An operand's gradient does not depend on its value, which may then be changed or freed.
+      at::Tensor& operand = operands[wanted.front()];
+      operand = operand.new_zeros({}).expand_symint(operand.sym_sizes());
+    }
   }
-  if (needs_grad) {
-    torch::autograd::set_history(product, make_node<MultiDotBackward>(x, x, partial_products));
-  }
+  torch::autograd::set_history(product, make_node<MultiDotBackward>(x, operands, partial_products));
   return product;
 }
 

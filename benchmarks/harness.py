@@ -2,6 +2,7 @@
 
 import importlib.util
 import multiprocessing
+import random
 import statistics
 import time
 from collections.abc import Callable
@@ -14,8 +15,8 @@ Call = Callable[[], object]
 
 OURS = "torch_paddle"
 TIME_CAP = 3.0
-_ROUNDS = 7
-_ROUND_SECONDS = 0.03
+_ROUNDS = 15
+_ROUND_SECONDS = 0.02
 _CALLS_PER_GRAPH = 24
 
 
@@ -80,7 +81,7 @@ def _time_calls(call: Call, count: int, device: str) -> float:
 
 
 def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) -> Result:
-    """The median over rounds in which the implementations take turns, so that drift hits all."""
+    """The median over rounds in which the implementations take turns, in a shuffled order."""
     calls = {name: call for name, call in job.prepare().items() if only is None or name in only}
     result = Result(job.name, job.target, dict.fromkeys(calls, float("inf")))
     counts = {}
@@ -90,12 +91,14 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
             warm = first if first > _ROUND_SECONDS else _time_calls(call, 3, device)
             counts[name] = max(1, int(_ROUND_SECONDS / warm))
     samples: dict[str, list[float]] = {name: [] for name in counts}
+    shuffler = random.Random(0)
     for _ in range(_ROUNDS):
-        for name, count in counts.items():
+        for name, count in shuffler.sample([*counts.items()], len(counts)):
             if sum(samples[name]) < TIME_CAP / 2:
                 _wait_until_idle()
-                if count > 1:
-                    calls[name]()  # wakes the threads and refills the caches that the last one took
+                # Wakes the threads, and refills the caches that the last implementation took.
+                for _ in range(count // 2):
+                    calls[name]()
                 samples[name].append(_time_calls(calls[name], count, device))
     result.seconds.update({name: statistics.median(times) for name, times in samples.items()})
     return result

@@ -16,6 +16,7 @@ RANK_CASES = [
     ((1000, 32, 32), 10),
     ((5000, 6, 11), 15),
     ((3, 3), None),
+    ((16, 16), None),
     ((256, 256), 0.95),
     ((1024, 1024), 0.95),
     ((20_000, 64), 0.95),
@@ -68,7 +69,7 @@ def _chain_job(
 
 def jobs(device: str) -> list[Job]:
     on_cpu = device == "cpu"
-    ranks = RANK_CASES if on_cpu else [((100_000, 4, 4), 20), *((s, 1) for s, _ in RANK_CASES[:4])]
+    ranks = RANK_CASES if on_cpu else [((100_000, 4, 4), 20), *((s, 1) for s, _ in RANK_CASES[:6])]
     chains = [
         ("ten 8 x 8", [8] * 11, None, 2 if on_cpu else None),
         ("1024, 16, 1024, 16, 1024", [1024, 16, 1024, 16, 1024], 0.95, 0.95),

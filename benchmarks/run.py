@@ -13,12 +13,13 @@ import linalg
 import numpy as np
 import report
 import sampling
+import tensors
 import torch
 from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_none
 
 DOCS = Path(__file__).parents[1] / "docs"
 THREADS = 2
-SUITES = {"sampling": sampling, "linalg": linalg}
+SUITES = {"sampling": sampling, "linalg": linalg, "tensors": tensors}
 
 
 def proc_field(file: str, name: str) -> str:

@@ -11,7 +11,7 @@ function(torch_paddle_add_isa_kernels target isa)
   set(kPortable512_bytes 64)
   set(kPortable512_flags -Wno-psabi)
 
-  set(sources bernoulli.cpp matrix_rank.cpp multinomial.cpp small_product.cpp)
+  set(sources bernoulli.cpp compare.cpp matrix_rank.cpp multinomial.cpp small_product.cpp stack.cpp)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
   add_library(${target} OBJECT ${sources})
   target_compile_definitions(${target} PRIVATE
@@ -27,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas kAvx2 kAvx512)
 endif()
 
-set(portable_sources chain_order.cpp float_mode.cpp scratch.cpp)
+set(portable_sources chain_order.cpp float_mode.cpp key_sort.cpp scratch.cpp unique.cpp)
 list(TRANSFORM portable_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cpu/)
 set(TORCH_PADDLE_PORTABLE_KERNEL_SOURCES ${portable_sources} PARENT_SCOPE)
 

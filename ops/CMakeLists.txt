@@ -1,15 +1,23 @@
 add_library(torch_paddle SHARED
   bernoulli.cpp
+  cast.cpp
+  compare.cpp
   key.cpp
   matrix_rank.cpp
   multi_dot.cpp
   multinomial.cpp
+  squeeze.cpp
+  stack.cpp
+  unique.cpp
   detail/checks.cpp
+  detail/compare.cpp
+  detail/compare_number.cpp
   detail/cpu.cpp
   detail/matrix_rank.cpp
   detail/multi_dot.cpp
   detail/random.cpp
-  detail/rank_by_solver.cpp)
+  detail/rank_by_solver.cpp
+  detail/unique.cpp)
 target_link_libraries(torch_paddle
   PUBLIC torch_paddle::torch
   PRIVATE cpu_kernels)

@@ -114,11 +114,6 @@ at::Tensor multi_dot_autocast(at::TensorList x) {
   return multi_dot(at::autocast::cached_cast(at::autocast::get_autocast_dtype(device), x, device));
 }
 
-void implement_by_mm(torch::Library& library) {
-  library.impl("multi_dot", TORCH_FN(detail::multi_dot_by_mm));
-  library.impl("_multi_dot_backward", TORCH_FN(detail::multi_dot_backward_by_mm));
-}
-
 }  // namespace
 
 namespace detail {
@@ -158,6 +153,9 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.def("multi_dot(Tensor[] x) -> Tensor", {at::Tag::pt2_compliant_tag});
   m.def("_multi_dot_backward(Tensor grad, Tensor[] x, int[] wanted) -> Tensor[]",
         {at::Tag::pt2_compliant_tag});
+  detail::implement_through_aten(m, "multi_dot", TORCH_FN(detail::multi_dot_by_mm));
+  detail::implement_through_aten(m, "_multi_dot_backward",
+                                 TORCH_FN(detail::multi_dot_backward_by_mm));
 }
 
 TORCH_LIBRARY_IMPL(torch_paddle, CPU, m) {
@@ -168,24 +166,6 @@ TORCH_LIBRARY_IMPL(torch_paddle, CPU, m) {
 TORCH_LIBRARY_IMPL(torch_paddle, Meta, m) {
   m.impl("multi_dot", TORCH_FN(multi_dot_meta));
   m.impl("_multi_dot_backward", TORCH_FN(backward_meta));
-}
-
-TORCH_LIBRARY_IMPL(torch_paddle, CUDA, m) {
-  implement_by_mm(m);
-}
-
-// Any other device, and an empty list, which has none.
-TORCH_LIBRARY_IMPL(torch_paddle, CompositeExplicitAutograd, m) {
-  implement_by_mm(m);
-}
-
-TORCH_LIBRARY_IMPL(torch_paddle, FuncTorchBatched, m) {
-  implement_by_mm(m);
-}
-
-// The older vmap, behind torch.autograd.grad(is_grads_batched=True).
-TORCH_LIBRARY_IMPL(torch_paddle, Batched, m) {
-  implement_by_mm(m);
 }
 
 TORCH_LIBRARY_IMPL(torch_paddle, AutocastCPU, m) {

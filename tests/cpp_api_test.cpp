@@ -6,10 +6,15 @@
 #include <gtest/gtest.h>
 
 #include "ops/bernoulli.h"
+#include "ops/cast.h"
+#include "ops/compare.h"
 #include "ops/key.h"
 #include "ops/matrix_rank.h"
 #include "ops/multi_dot.h"
 #include "ops/multinomial.h"
+#include "ops/squeeze.h"
+#include "ops/stack.h"
+#include "ops/unique.h"
 
 namespace torch_paddle {
 namespace {
@@ -69,6 +74,19 @@ TEST(CppApi, MultiDotBackPropagates) {
   EXPECT_EQ(product.item<float>(), 18);
   product.backward();
   EXPECT_TRUE(vector.grad().equal(at::full({3}, 12.0F)));
+}
+
+TEST(CppApi, TensorOperatorsCompose) {
+  const at::Tensor x = at::arange(3, at::kFloat).requires_grad_();
+  // Qualified where ATen has a function of the same name.
+  const at::Tensor pair = torch_paddle::stack({x, cast(cast(x, at::kDouble), at::kFloat)}, -1);
+  EXPECT_EQ(torch_paddle::squeeze(torch_paddle::unsqueeze(pair, {2, 0})).sizes(), pair.sizes());
+  pair.sum().backward();
+  EXPECT_TRUE(x.grad().equal(at::full({3}, 2.0F)));
+  const auto [values, index, inverse, counts] = unique(less_than(pair, 1.5), true, false, true);
+  EXPECT_TRUE(index.equal(integers({4, 0})) && counts.equal(integers({2, 4})));
+  EXPECT_EQ(inverse.numel(), 0);
+  EXPECT_TRUE(torch_paddle::equal(values, integers({0, 1}).to(at::kBool)).all().item<bool>());
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ def test_wide_instructions_stay_in_their_own_functions():
     "name",
     [
         *(f"{op}{suffix}" for op in ["multinomial", "bernoulli"] for suffix in ["", "_unchecked"]),
-        *["matrix_rank", "matrix_rank.Tensor", "multi_dot"],
+        *["matrix_rank", "matrix_rank.Tensor", "multi_dot", "stack", "unique"],
     ],
 )
 def test_cuda_kernels_are_in_the_dispatcher(name):

@@ -264,6 +264,14 @@ def test_compiles_once_for_all_sizes_and_scripts(device):
             assert torch.equal(torch.jit.script(ranks)(*args), ranks(*args))
 
 
+def test_a_compiled_tolerance_may_change():
+    torch._dynamo.reset()
+    compiled = torch.compile(
+        lambda x, t: tp.matrix_rank(x, atol=t), fullgraph=True, backend="eager"
+    )
+    assert [compiled(torch.arange(4.0).diag(), t).item() for t in [0.5, 1.5, 2.5]] == [3, 2, 1]
+
+
 @pytest.mark.filterwarnings("error:There is a performance drop")
 def test_vmap(device):
     x, tol = torch.randn(4, 3, 5, 6, device=device), 3 * torch.rand(2, 1, 4, device=device)

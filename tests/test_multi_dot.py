@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import itertools
 
@@ -183,6 +184,29 @@ def test_saved_operands_follow_autograds_rules(extents, device):
     x[1].detach().zero_()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         product.backward()
+
+
+def test_checkpointing_with_a_mode_in_one_pass_only(device):
+    x = operands([40] * 4, device=device, requires_grad=True)
+    expected = torch.autograd.grad(in_order(*x).sin().sum(), x)
+    modes = [FlopCounterMode(display=False), contextlib.nullcontext()]
+    for forward, backward in itertools.permutations(modes):
+        with forward:
+            loss = checkpoint(lambda *x: ours(*x).sin(), *x, use_reentrant=False).sum()
+        with backward:
+            torch.testing.assert_close(torch.autograd.grad(loss, x), expected)
+
+
+@pytest.mark.parametrize("size", [4, 40])
+def test_the_only_operand_with_a_gradient_may_be_overwritten(size, device):
+    start, *frozen = operands([size] * 4, device=device)
+    grads = []
+    for function in (ours, in_order):
+        hidden = start.requires_grad_().clone()
+        hidden += function(hidden, *frozen)
+        (grad,) = torch.autograd.grad(hidden.square().sum(), start, create_graph=True)
+        grads.append((grad, torch.autograd.grad(grad.sum(), start)))
+    torch.testing.assert_close(*grads)
 
 
 def test_lazy_conjugates_and_negations(device):

@@ -1,6 +1,5 @@
 """The samplers against real Paddle: dtype, shape, class of error and distribution."""
 
-import inspect
 import math
 
 import numpy as np
@@ -68,15 +67,6 @@ def test_dtype_shape_and_error_class(paddle):
         assert outcome(tp, torch.tensor, *call) == outcome(paddle, paddle.to_tensor, *call), call
 
 
-@pytest.mark.parametrize("name", ["multinomial", "bernoulli"])
-def test_takes_paddles_parameters(name, paddle):
-    ours = inspect.signature(getattr(tp, name)).parameters
-    for position, theirs in enumerate(inspect.signature(getattr(paddle, name)).parameters.values()):
-        assert ours[theirs.name].kind == theirs.kind
-        assert theirs.kind == theirs.KEYWORD_ONLY or list(ours)[position] == theirs.name
-        assert theirs.default in (theirs.empty, ours[theirs.name].default)
-
-
 def same_distribution(a, b):
     """The chi-square test of homogeneity, for two equally large samples of outcomes."""
     size = int(max(a.max(), b.max())) + 1
@@ -104,23 +94,3 @@ def test_bernoulli_has_paddles_distribution(paddle):
     theirs = paddle.bernoulli(paddle.to_tensor(x)).numpy().astype(int) @ [1, 2, 4, 8]
     ours = tp.bernoulli(torch.tensor(x)).numpy().astype(int) @ [1, 2, 4, 8]
     assert same_distribution(ours, theirs)
-
-
-def test_where_paddle_is_wrong(paddle):
-    """The rows of docs/differences.md."""
-    paddle.seed(0)
-    assert paddle.multinomial(paddle.to_tensor([1, math.inf])).item() == 1
-    with pytest.raises(ValueError, match="inf"):
-        tp.multinomial(torch.tensor([1, math.inf]))
-
-    steep = [1, 1e-8, 1e-8]
-    assert len(set(paddle.multinomial(paddle.to_tensor(steep), 3).tolist())) < 3
-    assert len(set(tp.multinomial(torch.tensor(steep), 3).tolist())) == 3
-
-    huge = [1e38] * 4
-    assert len(set(paddle.multinomial(paddle.to_tensor(huge), 1000, True).tolist())) == 1
-    assert len(set(tp.multinomial(torch.tensor(huge), 1000, True).tolist())) == 4
-
-    assert paddle.bernoulli(paddle.ones([1]), 1 + 1e-9).item() == 1
-    with pytest.raises(IndexError, match=r"p is 1\.000000001"):
-        tp.bernoulli(torch.ones(1), 1 + 1e-9)

@@ -1,7 +1,34 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _vmap, linalg  # noqa: F401
+from torch_paddle import _fake, _vmap, linalg  # noqa: F401
+from torch_paddle._compare import (
+    equal,
+    greater_equal,
+    greater_than,
+    less_equal,
+    less_than,
+    not_equal,
+)
+from torch_paddle._manipulation import cast, squeeze, stack, unique, unsqueeze
 from torch_paddle._random import bernoulli, key, multinomial
 from torch_paddle.linalg import matrix_rank, multi_dot
 
-__all__ = ["bernoulli", "key", "linalg", "matrix_rank", "multi_dot", "multinomial"]
+__all__ = [
+    "bernoulli",
+    "cast",
+    "equal",
+    "greater_equal",
+    "greater_than",
+    "key",
+    "less_equal",
+    "less_than",
+    "linalg",
+    "matrix_rank",
+    "multi_dot",
+    "multinomial",
+    "not_equal",
+    "squeeze",
+    "stack",
+    "unique",
+    "unsqueeze",
+]

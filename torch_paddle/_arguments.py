@@ -24,7 +24,7 @@ def tensor(op: str, name: str, value: object) -> Tensor:
     # Tracers such as torch.fx pass stand-ins that are not tensors.
     if not isinstance(value, Tensor) and not hasattr(value, "__torch_function__"):
         # Paddle raises ValueError here, not TypeError.
-        raise ValueError(f"{op}: {name} must be a torch.Tensor, but it is {_type_name(value)}")
+        raise ValueError(f"{op}: {name} must be a torch.Tensor, but it is {type_name(value)}")
     return value  # type: ignore[return-value]
 
 
@@ -33,7 +33,7 @@ def tensors(op: str, name: str, values: Sequence[Tensor]) -> Sequence[Tensor]:
         # A ParameterList is iterable and no Sequence. So is a tensor, which Paddle refuses.
         if isinstance(values, Tensor) or not isinstance(values, Iterable):
             raise ValueError(
-                f"{op}: {name} must be a list of tensors, but it is {_type_name(values)}"
+                f"{op}: {name} must be a list of tensors, but it is {type_name(values)}"
             )
         values = list(values)
     for value in values:
@@ -46,7 +46,8 @@ def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # n
     """A number, or a one-element tensor or array. A float becomes an int by truncation."""
     if isinstance(value, (torch.SymInt, torch.SymFloat, torch.fx.Proxy)):
         return value  # type: ignore[return-value]
-    if hasattr(value, "shape"):
+    # Under torch.compile a symbolic number passes for a plain one, and cannot be asked for a shape.
+    if not isinstance(value, (int, float)) and hasattr(value, "shape"):
         if any(size != 1 for size in value.shape):
             raise ValueError(
                 f"{op}: {name} must have one element, but it has shape {list(value.shape)}"
@@ -55,9 +56,33 @@ def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # n
     try:
         return kind(value)
     except TypeError:
-        raise TypeError(f"{op}: {name} must be a number, but it is {_type_name(value)}") from None
+        raise TypeError(f"{op}: {name} must be a number, but it is {type_name(value)}") from None
     except (ValueError, OverflowError):
         raise ValueError(f"{op}: {name} must be a finite number, but it is {value!r}") from None
+
+
+def axis(op: str, value: Any) -> int:  # noqa: ANN401
+    """An integer, or a tensor or array of one."""
+    if (
+        not isinstance(value, int)
+        and hasattr(value, "shape")
+        and all(size == 1 for size in value.shape)
+    ):
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, (int, torch.SymInt)):
+        raise TypeError(f"{op}: an axis must be an integer, but one is {type_name(value)}")
+    if not -(2**63) <= value < 2**63:
+        raise ValueError(f"{op}: axis {value} is out of range")
+    return int(value)
+
+
+def axes(op: str, value: Any) -> list[int]:  # noqa: ANN401
+    """One axis, or a list, tensor or array of them."""
+    if not isinstance(value, (int, list, tuple)) and hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, (list, tuple, range)):
+        return [axis(op, item) for item in value]
+    return [axis(op, value)]
 
 
 def deliver(result: Tensor, out: Tensor) -> Tensor:
@@ -69,6 +94,6 @@ def deliver(result: Tensor, out: Tensor) -> Tensor:
     return out.resize_(result.shape).copy_(result)
 
 
-def _type_name(value: object) -> str:
+def type_name(value: object) -> str:
     kind = type(value)
     return kind.__name__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__name__}"

@@ -21,7 +21,7 @@ at::Tensor matrix_rank_cuda(const detail::RankCall& call) {
     return out.zero_();
   }
   const auto tolerances = detail::resolve_tolerances(call);
-  const auto args = kernels::cuda::suits_rank_kernel(x.size(-2), x.size(-1))
+  const auto args = kernels::cuda::suits_rank_kernel(out.numel(), x.size(-2), x.size(-1))
                         ? detail::rank_kernel_args(call, tolerances, out)
                         : std::nullopt;
   if (!args) {

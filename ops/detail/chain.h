@@ -85,6 +85,9 @@ class Chain {
   using Flags = c10::SmallVector<bool, kInlineNodes>;
 
   static kernels::cpu::ChainOrder plan(at::TensorList x) {
+    if (x.size() == 2) {
+      return {{.left = 0, .right = 1}};
+    }
     const auto known = [](const c10::SymInt& size) { return size.guard_int(__FILE__, __LINE__); };
     c10::SmallVector<int64_t, kInlineNodes> extents{
         x.front().dim() == 1 ? 1 : known(x.front().sym_size(0))};

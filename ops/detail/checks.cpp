@@ -77,6 +77,12 @@ void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, 
   }
 }
 
+int64_t wrap_axis(const char* op, int64_t axis, int64_t count, const at::Tensor& x) {
+  TORCH_CHECK_VALUE(axis >= -count && axis < count, op, ": for shape ", x.sym_sizes(),
+                    " an axis must be between ", -count, " and ", count - 1, ", but it is ", axis);
+  return axis < 0 ? axis + count : axis;
+}
+
 int64_t first_true(const at::Tensor& mask) {
   return mask.view(at::kByte).argmax().item<int64_t>();
 }

@@ -39,6 +39,9 @@ void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& 
 void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,
                      c10::SymIntArrayRef b);
 
+// `axis` counted from the front, among `count` places. `x` is for the message.
+int64_t wrap_axis(const char* op, int64_t axis, int64_t count, const at::Tensor& x);
+
 // The flat index of the first true element of `mask`, or 0 if there is none.
 int64_t first_true(const at::Tensor& mask);
 

@@ -4,6 +4,7 @@
 #include <torch/library.h>
 
 #include <initializer_list>
+#include <string>
 
 namespace torch_paddle::detail {
 
@@ -18,6 +19,28 @@ inline void fall_through(torch::Library& library, const char* name,
                          std::initializer_list<c10::DispatchKey> keys) {
   for (const c10::DispatchKey key : keys) {
     library.impl(name, torch::dispatch(key, torch::CppFunction::makeFallthrough()));
+  }
+}
+
+// Defines an operator that is made of ATen calls, and takes everything else from them.
+template <class Kernel>
+void define_composite(torch::Library& library, const std::string& name, const char* signature,
+                      Kernel kernel) {
+  library.def((name + signature).c_str(), {at::Tag::pt2_compliant_tag});
+  // vmap does not decompose an operator unless told to.
+  for (const auto key :
+       {c10::DispatchKey::CompositeImplicitAutograd, c10::DispatchKey::FuncTorchBatched}) {
+    library.impl(name.c_str(), key, kernel);
+  }
+}
+
+// Registers a kernel that is made of ATen calls for CUDA, for any device without a kernel of its
+// own, and for both vmaps. The older one is behind torch.autograd.grad(is_grads_batched=True).
+template <class Kernel>
+void implement_through_aten(torch::Library& library, const char* name, Kernel kernel) {
+  for (const auto key : {c10::DispatchKey::CUDA, c10::DispatchKey::CompositeExplicitAutograd,
+                         c10::DispatchKey::FuncTorchBatched, c10::DispatchKey::Batched}) {
+    library.impl(name, key, Kernel(kernel));
   }
 }
 

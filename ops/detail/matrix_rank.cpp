@@ -53,7 +53,7 @@ RankTolerance resolve(const RankCall& call, const RankTolerance& tolerance) {
   if (!tolerance.tensor.defined()) {
     return tolerance;
   }
-  return {.tensor = at::real(tolerance.tensor)
+  return {.tensor = at::real(tolerance.tensor.detach())
                         .to(real_type(call.x))
                         .to(call.x.device(), at::kDouble)
                         .expand_symint(call.shape)

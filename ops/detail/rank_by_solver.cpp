@@ -65,7 +65,8 @@ std::vector<double> per_result(const RankTolerance& tolerance, int64_t results) 
 
 at::Tensor rank_by_solver(const RankCall& call, const RankTolerances& tolerances) {
   const at::IntArrayRef batch = call.x.sizes().slice(0, call.x.dim() - 2);
-  at::Tensor x = call.x.to(solver_type(call.x));
+  // For a tensor that requires grad, the solvers would compute the singular vectors too.
+  at::Tensor x = call.x.detach().to(solver_type(call.x));
   std::vector<double> scales = safe_scales(x);
   if (std::ranges::any_of(scales, [](double scale) { return std::isnan(scale); })) {
     throw_not_finite(call.x);

@@ -8,11 +8,14 @@ function(add_kernel_test name)
     arrival_sort_test.cpp
     backends.cpp
     bernoulli_test.cpp
+    compare_test.cpp
     cuda_shim_test.cpp
     matrix_rank_test.cpp
     multinomial_test.cpp
     random_test.cpp
     small_product_test.cpp
+    stack_test.cpp
+    unique_test.cpp
     cuda_shim/shim.cpp
     ${TORCH_PADDLE_CUDA_KERNEL_SOURCES})
   target_include_directories(${name} PRIVATE cuda_shim)

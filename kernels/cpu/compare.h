@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cpu/isa.h"
+
+namespace torch_paddle::kernels::cpu {
+
+// Floating-point numbers that are closer than this are equal, as in Paddle.
+constexpr double kEqualityTolerance = 1e-15;
+
+// The other two orderings are these with the operands swapped.
+enum class Relation : uint8_t { kLess, kLessEqual, kEqual, kNotEqual };
+
+// `step` is in elements.
+template <class T>
+struct Operand {
+  const T* data;
+  int64_t step;
+};
+
+// `out` is contiguous. T is float, double, int32_t or int64_t.
+template <Isa isa, class T>
+void compare(Relation relation, Operand<T> x, Operand<T> y, int64_t count, bool* out);
+
+}  // namespace torch_paddle::kernels::cpu

@@ -1,0 +1,25 @@
+// Elementwise comparisons, with broadcasting and Paddle's promotion rules. The result is bool.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace torch_paddle {
+
+/// Complex numbers are ordered by real part, then imaginary. A number `y` counts by its exact
+/// value.
+C10_EXPORT at::Tensor less_than(const at::Tensor& x, const at::Tensor& y);
+C10_EXPORT at::Tensor less_than(const at::Tensor& x, const at::Scalar& y);
+C10_EXPORT at::Tensor less_equal(const at::Tensor& x, const at::Tensor& y);
+C10_EXPORT at::Tensor less_equal(const at::Tensor& x, const at::Scalar& y);
+C10_EXPORT at::Tensor greater_than(const at::Tensor& x, const at::Tensor& y);
+C10_EXPORT at::Tensor greater_than(const at::Tensor& x, const at::Scalar& y);
+C10_EXPORT at::Tensor greater_equal(const at::Tensor& x, const at::Tensor& y);
+C10_EXPORT at::Tensor greater_equal(const at::Tensor& x, const at::Scalar& y);
+
+/// Values closer than 1e-15 are equal. A number `y` is first converted to the dtype of `x`.
+C10_EXPORT at::Tensor equal(const at::Tensor& x, const at::Tensor& y);
+C10_EXPORT at::Tensor equal(const at::Tensor& x, const at::Scalar& y);
+C10_EXPORT at::Tensor not_equal(const at::Tensor& x, const at::Tensor& y);
+C10_EXPORT at::Tensor not_equal(const at::Tensor& x, const at::Scalar& y);
+
+}  // namespace torch_paddle

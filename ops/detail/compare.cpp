@@ -1,0 +1,154 @@
+#include "ops/detail/compare.h"
+
+#include <ATen/TensorIterator.h>
+#include <ATen/TensorSubclassLikeUtils.h>
+#include <ATen/ops/imag.h>
+#include <ATen/ops/real.h>
+
+#include <algorithm>
+
+#include "kernels/cpu/compare.h"
+#include "kernels/cpu/scratch.h"
+#include "ops/detail/checks.h"
+#include "ops/detail/cpu.h"
+
+namespace torch_paddle::detail {
+namespace {
+
+using kernels::cpu::kEqualityTolerance;
+using kernels::cpu::Relation;
+
+enum class Kind : uint8_t { kBool, kInteger, kFloat, kComplex };
+
+Kind kind_of(at::ScalarType type) {
+  if (at::isComplexType(type)) {
+    return Kind::kComplex;
+  }
+  if (at::isFloatingType(type)) {
+    return Kind::kFloat;
+  }
+  return type == at::kBool ? Kind::kBool : Kind::kInteger;
+}
+
+// Paddle's promotion. ATen compares no float8, but a float32 holds every one.
+at::ScalarType common_type(const char* op, const at::Tensor& x, const at::Tensor& y) {
+  const at::ScalarType a = at::isFloat8Type(x.scalar_type()) ? at::kFloat : x.scalar_type();
+  const at::ScalarType b = at::isFloat8Type(y.scalar_type()) ? at::kFloat : y.scalar_type();
+  if (a == b) {
+    return a;
+  }
+  if ((x.dim() == 0) != (y.dim() == 0) && kind_of(a) == kind_of(b)) {
+    return x.dim() == 0 ? b : a;
+  }
+  TORCH_CHECK_TYPE(
+      x.dim() == 0 || y.dim() == 0 || std::min(kind_of(a), kind_of(b)) >= Kind::kFloat ||
+          std::max(kind_of(a), kind_of(b)) == Kind::kComplex,
+      op, ": x is ", dtype_name(x.scalar_type()), " and y is ", dtype_name(y.scalar_type()),
+      "; Paddle does not promote integer or bool tensors, so cast one of them");
+  return c10::promoteTypes(a, b);
+}
+
+at::Tensor is_close(const at::Tensor& x, const at::Tensor& y) {
+  const at::Tensor distance = x.sub(y).abs_();
+  // ATen rounds the tolerance to the dtype: up for a float32, and down for a bfloat16.
+  return x.scalar_type() == at::kBFloat16 ? distance.le(kEqualityTolerance)
+                                          : distance.lt(kEqualityTolerance);
+}
+
+at::Tensor is_equal(const at::Tensor& x, const at::Tensor& y) {
+  at::Tensor same = x.eq(y);
+  if (x.is_complex()) {
+    // Paddle compares both parts exactly once either is too large for a float32.
+    return same.logical_or_(is_close(at::real(x), at::real(y))
+                                .logical_and_(is_close(at::imag(x), at::imag(y)))
+                                .logical_and_(x.to(at::kComplexFloat).isfinite()));
+  }
+  const bool can_be_close = x.is_floating_point() && x.scalar_type() != at::kHalf;
+  return can_be_close ? same.logical_or_(is_close(x, y)) : same;
+}
+
+at::Tensor relate_by_aten(Relation relation, const at::Tensor& x, const at::Tensor& y) {
+  if (relation == Relation::kEqual || relation == Relation::kNotEqual) {
+    at::Tensor equal = is_equal(x.detach(), y.detach());
+    return relation == Relation::kEqual ? equal : equal.logical_not_();
+  }
+  const auto ordered = [&](const at::Tensor& a, const at::Tensor& b) {
+    return relation == Relation::kLess ? a.lt(b) : a.le(b);
+  };
+  if (!x.is_complex()) {
+    return ordered(x, y);
+  }
+  return ordered(at::imag(x), at::imag(y))
+      .where(at::real(x).eq(at::real(y)), at::real(x).lt(at::real(y)))
+      .logical_and_(x.isnan().logical_or(y.isnan()).logical_not_());
+}
+
+// ATen's own loops that give bool are not vectorised.
+template <class T>
+at::Tensor relate_by_kernel(Relation relation, const at::Tensor& x, const at::Tensor& y) {
+  const auto kernel = kernels::cpu::visit_isa(
+      cpu_isa(), []<kernels::cpu::Isa isa> { return &kernels::cpu::compare<isa, T>; });
+  at::Tensor undefined;
+  auto iterator = at::TensorIterator::comparison_op(undefined, x, y);
+  kernels::cpu::prefer_huge_pages(iterator.data_ptr(0), iterator.numel());
+  // The strides are those of the three tensors within a run, and then between runs.
+  iterator.for_each([&](char** data, const int64_t* strides, int64_t length, int64_t runs) {
+    for (int64_t run = 0; run < runs; ++run) {
+      const auto start = [&](int i) { return data[i] + (run * strides[3 + i]); };
+      const auto operand = [&](int i) {
+        return kernels::cpu::Operand<T>{reinterpret_cast<const T*>(start(i)),
+                                        strides[i] / static_cast<int64_t>(sizeof(T))};
+      };
+      kernel(relation, operand(1), operand(2), length, reinterpret_cast<bool*>(start(0)));
+    }
+  });
+  return iterator.output();
+}
+
+// Whether its memory holds its values, and no mode or transform expects to see ATen's calls.
+bool is_plain_cpu(const at::Tensor& tensor) {
+  return tensor.is_cpu() && !at::isTensorSubclassLike(tensor) && tensor.layout() == at::kStrided &&
+         !tensor.is_nested() && !tensor.is_neg() && !tensor._is_zerotensor();
+}
+
+at::Tensor relate(Relation relation, const at::Tensor& x, const at::Tensor& y) {
+  switch (is_plain_cpu(x) && is_plain_cpu(y) ? x.scalar_type() : at::ScalarType::Undefined) {
+    case at::kFloat:
+      return relate_by_kernel<float>(relation, x, y);
+    case at::kDouble:
+      return relate_by_kernel<double>(relation, x, y);
+    case at::kInt:
+      return relate_by_kernel<int32_t>(relation, x, y);
+    case at::kLong:
+      return relate_by_kernel<int64_t>(relation, x, y);
+    default:
+      return relate_by_aten(relation, x, y);
+  }
+}
+
+}  // namespace
+
+at::Tensor compare(Comparison comparison, const at::Tensor& x, const at::Tensor& y) {
+  const char* op = name_of(comparison);
+  const at::ScalarType type = common_type(op, x, y);
+  check_broadcast(op, "x", x.sym_sizes(), "y", y.sym_sizes());
+  const at::Tensor a = x.scalar_type() == type ? x : x.to(type);
+  const at::Tensor b = y.scalar_type() == type ? y : y.to(type);
+  switch (comparison) {
+    case Comparison::kLessThan:
+      return relate(Relation::kLess, a, b);
+    case Comparison::kLessEqual:
+      return relate(Relation::kLessEqual, a, b);
+    case Comparison::kGreaterThan:
+      return relate(Relation::kLess, b, a);
+    case Comparison::kGreaterEqual:
+      return relate(Relation::kLessEqual, b, a);
+    case Comparison::kEqual:
+      return relate(Relation::kEqual, a, b);
+    case Comparison::kNotEqual:
+      break;
+  }
+  return relate(Relation::kNotEqual, a, b);
+}
+
+}  // namespace torch_paddle::detail

@@ -1,0 +1,98 @@
+import itertools
+import math
+import operator
+
+import numpy as np
+import pytest
+import torch
+from parity import COMPLEX, DTYPES, FLOAT8, SPECIAL, name_of
+
+import torch_paddle as tp
+
+ORDERINGS = {
+    "less_than": operator.lt,
+    "less_equal": operator.le,
+    "greater_than": operator.gt,
+    "greater_equal": operator.ge,
+}
+NUMBERS = [
+    *[True, 0, 1, -1, 200, 300, 65505, 2**24 + 1, 2**53 + 1, 2**63 - 1, -(2**63), 2**63],
+    *[2**70 + 1, -(2**70) - 1, 2**70, 10**400, -(10**400), 2.0**63, 0.5, 1e-320, *SPECIAL],
+]
+
+
+@pytest.mark.parametrize("dtype", [t for t in DTYPES + FLOAT8 if t not in COMPLEX], ids=name_of)
+def test_orderings_compare_a_number_by_its_value(dtype, device):
+    """Python compares an int with a float exactly, so it is the oracle."""
+    if dtype.is_floating_point:
+        near = [float(n) for n in NUMBERS if abs(n) != 10**400] + [torch.finfo(dtype).max]
+        x = torch.tensor(near, dtype=torch.float64).to(dtype)
+    else:
+        near = [n + step for n in NUMBERS if isinstance(n, int) for step in (-1, 0, 1)]
+        x = torch.tensor([n for n in near if -(2**63) <= n < 2**63]).to(dtype)
+    for (name, relation), y in itertools.product(ORDERINGS.items(), NUMBERS):
+        expected = [relation(value, y) for value in x.tolist()]
+        assert getattr(tp, name)(x.to(device), y).tolist() == expected, (name, y)
+
+
+@pytest.mark.parametrize("dtype", DTYPES + FLOAT8, ids=name_of)
+def test_not_equal_negates_equal(dtype, device):
+    x = torch.tensor(SPECIAL if dtype not in DTYPES[:6] else [0, 1, 44], device=device).to(dtype)
+    for y in [*NUMBERS, 1 + 0j, x, x[:, None]]:
+        assert torch.equal(tp.not_equal(x, y), ~tp.equal(x, y))
+
+
+def test_a_number_that_no_integer_holds_equals_none(device):
+    x = torch.tensor([0, -(2**63), 2**63 - 1], device=device)
+    for y in [math.nan, math.inf, 1e30, 2**63, -(2**70)]:
+        assert not tp.equal(x, y).any()
+
+
+def test_complex_numbers_and_other_spellings(device):
+    x = torch.tensor([1, 2], device=device)
+    assert tp.less_than(x, 1 + 1j).tolist() == [True, False]
+    assert tp.greater_than(x + 1j, 1).tolist() == [True, True]
+    assert tp.less_equal(input=x, other=np.float32(1.5), name="a").tolist() == [True, False]
+    assert tp.equal(x, torch.tensor(2)).tolist() == [False, True]
+    out = torch.empty(0, device=device)
+    assert tp.not_equal(x, 2, out=out) is out
+    assert (out.dtype, out.tolist()) == (torch.bool, [True, False])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32, torch.int64], ids=str)
+def test_the_cpu_kernel_matches_the_aten_path(dtype, device):
+    """A vmap over one item takes the path that other devices take."""
+    values = torch.tensor(
+        SPECIAL if dtype.is_floating_point else [0, 1, -1, 2**31 - 1], dtype=dtype
+    )
+    x, y = values[torch.randint(len(values), (2, 301, 257))]
+    pairs = [(x, y), (x, y[0]), (x[:, :1], y), (x.t(), y.t()), (x[:257], y[:257].t())]
+    pairs += [(x[:, ::2], y[:, ::2]), (x, y[0, 0]), (torch._neg_view(x), y)]
+    for name, (a, b) in itertools.product([*ORDERINGS, "equal", "not_equal"], pairs):
+        function = getattr(tp, name)
+        expected = torch.vmap(function)(a[None], b[None])[0]
+        assert torch.equal(function(a.to(device), b.to(device)).cpu(), expected)
+        if name in ORDERINGS:
+            assert torch.equal(expected, ORDERINGS[name](a, b))
+
+
+def test_errors_name_their_cause():
+    x = torch.ones(2, 3, dtype=torch.int32)
+    with pytest.raises(TypeError, match=r"less_than: x is int32 and y is int64; .* cast one"):
+        tp.less_than(x, x.long())
+    with pytest.raises(ValueError, match=r"equal: x of shape \[2, 3\] and y of shape \[2\] do not"):
+        tp.equal(x, x[0, :2])
+    with pytest.raises(ValueError, match="y must be a tensor or a number, but it is list"):
+        tp.greater_than(x, [1])
+
+
+def test_a_size_as_the_number_does_not_recompile(device):
+    def masks(x):
+        return tp.less_than(x, x.shape[0]), tp.equal(x, x.shape[0])
+
+    torch._dynamo.reset()
+    compiled = torch.compile(masks, fullgraph=True, dynamic=True, backend="aot_eager")
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for size in [7, 100, 300]:
+            x = (2 * torch.arange(size, device=device)).to(torch.uint8)
+            torch.testing.assert_close(compiled(x), masks(x))

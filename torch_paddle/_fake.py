@@ -1,0 +1,31 @@
+"""Result shapes that depend on the data, for torch.compile and torch.export."""
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+
+from torch_paddle._library import ops
+
+
+@torch.library.register_fake(ops.unique.default)
+def _unique(
+    x: Tensor,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: torch.dtype = torch.int64,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    values, index, inverse, counts = ops._unique_shapes(
+        x, return_index, return_inverse, return_counts, axis, dtype
+    )
+    if x.dim() == 0 or guard_or_false(x.numel() == 0):
+        return values, index, inverse, counts
+    shape = list(values.shape)
+    shape[axis or 0] = size = torch.library.get_ctx().new_dynamic_size()
+    return (
+        values.new_empty(shape),
+        index.new_empty(size) if return_index else index,
+        inverse,
+        counts.new_empty(size) if return_counts else counts,
+    )
