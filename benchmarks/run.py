@@ -11,6 +11,7 @@ from pathlib import Path
 
 import linalg
 import numpy as np
+import replay
 import report
 import sampling
 import tensors
@@ -19,7 +20,7 @@ from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_non
 
 DOCS = Path(__file__).parents[1] / "docs"
 THREADS = 2
-SUITES = {"sampling": sampling, "linalg": linalg, "tensors": tensors}
+SUITES = {"sampling": sampling, "linalg": linalg, "tensors": tensors, "replay": replay}
 
 
 def proc_field(file: str, name: str) -> str:
@@ -85,7 +86,8 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
     for name, suite in SUITES.items():
         measured = [measure(job, device) for job in suite.jobs(device)]
         results.extend(measured)
-        yield name, report.ratio_table(measured)
+        if measured:
+            yield name, report.ratio_table(measured)
     if device == "cuda":
         yield "device time", report.ratio_table([*map(measure_on_device, sampling.graph_jobs())])
     else:

@@ -27,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas kAvx2 kAvx512)
 endif()
 
-set(portable_sources chain_order.cpp float_mode.cpp key_sort.cpp scratch.cpp unique.cpp)
+set(portable_sources chain_order.cpp float_mode.cpp key_sort.cpp paddle_stream.cpp scratch.cpp unique.cpp)
 list(TRANSFORM portable_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cpu/)
 set(TORCH_PADDLE_PORTABLE_KERNEL_SOURCES ${portable_sources} PARENT_SCOPE)
 

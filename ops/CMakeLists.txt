@@ -6,6 +6,9 @@ add_library(torch_paddle SHARED
   matrix_rank.cpp
   multi_dot.cpp
   multinomial.cpp
+  paddle_distributions.cpp
+  paddle_generator.cpp
+  paddle_samplers.cpp
   squeeze.cpp
   stack.cpp
   unique.cpp
@@ -34,6 +37,7 @@ if(TORCH_PADDLE_CUDA_MAJOR)
     cuda/matrix_rank.cpp
     cuda/multinomial.cpp
     cuda/random.cpp)
+  target_compile_definitions(torch_paddle PRIVATE TORCH_PADDLE_WITH_CUDA)
   target_link_libraries(torch_paddle PRIVATE cuda_kernels ${TORCH_CUDA_LIBRARY} ${C10_CUDA_LIBRARY})
 endif()
 

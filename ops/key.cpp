@@ -74,18 +74,17 @@ at::Tensor key(const at::Tensor& seed, const at::Tensor& step, std::optional<at:
 
 // Tensor overloads come first, because a number overload would take a one-element tensor.
 TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
-  const std::vector<at::Tag> tags{at::Tag::pt2_compliant_tag};
-  m.def("key.Tensor(Tensor seed, Tensor step, *, Device? device=None) -> Tensor", tags);
-  m.def("key.Tensor_int(Tensor seed, SymInt step=0, *, Device? device=None) -> Tensor", tags);
-  m.def("key.int_Tensor(SymInt seed, Tensor step, *, Device? device=None) -> Tensor", tags);
-  m.def("key(SymInt seed, SymInt step=0, *, Device? device=None) -> Tensor", tags);
-}
-
-TORCH_LIBRARY_IMPL(torch_paddle, CompositeImplicitAutograd, m) {
-  m.impl("key.Tensor", key_composite<TensorWord, TensorWord>);
-  m.impl("key.Tensor_int", key_composite<TensorWord, NumberWord>);
-  m.impl("key.int_Tensor", key_composite<NumberWord, TensorWord>);
-  m.impl("key", key_composite<NumberWord, NumberWord>);
+  using detail::define_composite;
+  define_composite(m, "key.Tensor", "(Tensor seed, Tensor step, *, Device? device=None) -> Tensor",
+                   key_composite<TensorWord, TensorWord>);
+  define_composite(m, "key.Tensor_int",
+                   "(Tensor seed, SymInt step=0, *, Device? device=None) -> Tensor",
+                   key_composite<TensorWord, NumberWord>);
+  define_composite(m, "key.int_Tensor",
+                   "(SymInt seed, Tensor step, *, Device? device=None) -> Tensor",
+                   key_composite<NumberWord, TensorWord>);
+  define_composite(m, "key", "(SymInt seed, SymInt step=0, *, Device? device=None) -> Tensor",
+                   key_composite<NumberWord, NumberWord>);
 }
 
 }  // namespace torch_paddle

@@ -2,6 +2,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/full.h>
+#include <ATen/ops/randperm.h>
 #include <ATen/ops/tensor.h>
 #include <gtest/gtest.h>
 
@@ -12,6 +13,7 @@
 #include "ops/matrix_rank.h"
 #include "ops/multi_dot.h"
 #include "ops/multinomial.h"
+#include "ops/paddle_generator.h"
 #include "ops/squeeze.h"
 #include "ops/stack.h"
 #include "ops/unique.h"
@@ -47,6 +49,10 @@ TEST(CppApi, FollowsAGenerator) {
   };
   EXPECT_TRUE(draw(1).equal(draw(1)));
   EXPECT_FALSE(draw(1).equal(draw(2)));
+}
+
+TEST(CppApi, AtenDrawsFromAPaddleGenerator) {
+  EXPECT_TRUE(at::randperm(5, paddle_generator(2023)).equal(integers({4, 1, 3, 2, 0})));
 }
 
 TEST(CppApi, ThrowsOrMarksBadValues) {

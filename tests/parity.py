@@ -8,6 +8,7 @@ import torch
 from hypothesis import strategies as st
 
 import torch_paddle
+from torch_paddle._interop import to_paddle, to_torch
 
 INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
@@ -15,30 +16,9 @@ COMPLEX = [torch.complex64, torch.complex128]
 FLOAT8 = [torch.float8_e4m3fn, torch.float8_e5m2]
 DTYPES = [torch.bool, *INTEGERS, *FLOATS, *COMPLEX]
 
-# NumPy lacks these, and Paddle hands them over as other types of their size.
-_CARRIERS = {torch.bfloat16: torch.int16, **dict.fromkeys(FLOAT8, torch.int8)}
-
 
 def name_of(dtype):
     return str(dtype).partition(".")[2]
-
-
-def to_paddle(paddle, tensor):
-    tensor = tensor.contiguous()
-    if tensor.dtype not in _CARRIERS:
-        return paddle.to_tensor(tensor.numpy())
-    if tensor.numel() == 0:
-        return paddle.zeros(tensor.shape).cast(name_of(tensor.dtype))
-    bits = paddle.to_tensor(tensor.flatten().view(_CARRIERS[tensor.dtype]).numpy())
-    return bits.view(name_of(tensor.dtype)).reshape(tensor.shape).clone()
-
-
-def to_torch(tensor):
-    dtype = getattr(torch, name_of(tensor.dtype))
-    array = tensor.numpy().copy()
-    if dtype not in _CARRIERS:
-        return torch.from_numpy(array)
-    return torch.from_numpy(array.view(name_of(_CARRIERS[dtype]))).view(dtype)
 
 
 class Input(NamedTuple):
@@ -83,9 +63,9 @@ def _upstream(result):
 def paddle_results(paddle, name, *args, **kwargs):
     """The outputs, then the gradients."""
     function = getattr(paddle, name, None) or getattr(paddle.linalg, name)
-    results, leaves = _run(function, lambda t: to_paddle(paddle, t), args, kwargs)
+    results, leaves = _run(function, to_paddle, args, kwargs)
     if leaves:
-        upstream = to_paddle(paddle, _upstream(to_torch(results[0])))
+        upstream = to_paddle(_upstream(to_torch(results[0])))
         results += paddle.grad(results[0], leaves, upstream)
     return list(map(to_torch, results))
 

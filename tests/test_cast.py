@@ -39,7 +39,7 @@ def many_values(dtype):
 def test_every_pair_of_dtypes_matches_paddle(source, paddle):
     x = many_values(source)
     real = x.to(torch.complex128).real
-    theirs = to_paddle(paddle, x)
+    theirs = to_paddle(x)
     for target in ALL:
         kept = torch.ones_like(real, dtype=torch.bool)
         if is_whole(target) and target != torch.bool and not is_whole(source):

@@ -15,13 +15,16 @@ ORDERINGS = {
     "greater_than": operator.gt,
     "greater_equal": operator.ge,
 }
+UNSIGNED = [torch.uint16, torch.uint32, torch.uint64]
 NUMBERS = [
     *[True, 0, 1, -1, 200, 300, 65505, 2**24 + 1, 2**53 + 1, 2**63 - 1, -(2**63), 2**63],
     *[2**70 + 1, -(2**70) - 1, 2**70, 10**400, -(10**400), 2.0**63, 0.5, 1e-320, *SPECIAL],
 ]
 
 
-@pytest.mark.parametrize("dtype", [t for t in DTYPES + FLOAT8 if t not in COMPLEX], ids=name_of)
+@pytest.mark.parametrize(
+    "dtype", [t for t in DTYPES + FLOAT8 + UNSIGNED if t not in COMPLEX], ids=name_of
+)
 def test_orderings_compare_a_number_by_its_value(dtype, device):
     """Python compares an int with a float exactly, so it is the oracle."""
     if dtype.is_floating_point:
@@ -46,6 +49,7 @@ def test_a_number_that_no_integer_holds_equals_none(device):
     x = torch.tensor([0, -(2**63), 2**63 - 1], device=device)
     for y in [math.nan, math.inf, 1e30, 2**63, -(2**70)]:
         assert not tp.equal(x, y).any()
+    assert tp.equal(x.to(torch.uint64), 2**63).tolist() == [False, True, False]
 
 
 def test_complex_numbers_and_other_spellings(device):
@@ -96,3 +100,20 @@ def test_a_size_as_the_number_does_not_recompile(device):
         for size in [7, 100, 300]:
             x = (2 * torch.arange(size, device=device)).to(torch.uint8)
             torch.testing.assert_close(compiled(x), masks(x))
+
+
+def test_a_changing_float_does_not_recompile(device):
+    def masks(x, y):
+        return [
+            tp.less_than(x, y),
+            tp.less_equal(x, y),
+            tp.greater_than(x, y),
+            tp.greater_equal(x, y),
+        ]
+
+    torch._dynamo.reset()
+    compiled = torch.compile(masks, fullgraph=True, dynamic=True, backend="aot_eager")
+    x = torch.tensor([0.1, 0.3, 0.7], device=device)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for y in [0.1, 0.3, 0.7]:
+            torch.testing.assert_close(compiled(x, y), masks(x, y))

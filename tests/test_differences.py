@@ -135,6 +135,13 @@ ROWS = [
         [[ones(1, 2, requires_grad=True), ones(2, 1)]],
         torch_gradient(torch.linalg.multi_dot),
     ),
+    row(
+        "multi_dot",
+        "float32 `[1, 1]` and float64 `[1, 0]`",
+        [[ones(1, 1), ones(1, 0, dtype=f64)]],
+        torch.linalg.multi_dot,
+        shape,
+    ),
     row("multi_dot", "int64 operands", [[tensor([2]), tensor([3])]], torch.linalg.multi_dot),
     row("cast", "1e-25 to float16", [tensor([1e-25]), "float16"], torch_cast, significant),
     row(

@@ -4,6 +4,7 @@ What the strategies leave out is a row of docs/differences.md, and of test_diffe
 """
 
 import inspect
+import itertools
 import math
 
 import numpy as np
@@ -31,6 +32,7 @@ from spectra import rank_bounds
 import torch_paddle as tp
 
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
+OURS_ALONE = {"key", "linalg", "paddle_generator", "replay", "testing"}
 SMALL = [0, 1, -1, 2, 3]
 FULL_FLOATS = [torch.float32, torch.float64]
 one_of = st.sampled_from
@@ -45,7 +47,7 @@ def same_but_for_signed_zeros(ours, theirs):
     assert_same(ours + 0, theirs + 0)
 
 
-@pytest.mark.parametrize("name", sorted(set(tp.__all__) - {"key", "linalg", "greater_than"}))
+@pytest.mark.parametrize("name", sorted(set(tp.__all__) - OURS_ALONE - {"greater_than"}))
 def test_takes_paddles_parameters(name, paddle):
     theirs = inspect.signature(getattr(paddle, name, None) or getattr(paddle.linalg, name))
     ours = inspect.signature(getattr(tp, name)).parameters
@@ -168,11 +170,18 @@ def test_multi_dot(paddle, data, dtype):
         sizes[data.draw(st.integers(0, len(sizes) - 1))] = data.draw(shapes(max_dims=3))
     # Small whole numbers keep every sum exact, in any order.
     x = [data.draw(inputs(dtype, size, [0, 1, -1], requires_grad=True)) for size in sizes]
-    if data.draw(rarely):
+    if data.draw(rarely) and all(t.values.numel() for t in x):
         x[-1] = data.draw(inputs(torch.float64, sizes[-1], [0, 1], requires_grad=True))
     # Which of two faults is reported is not promised.
     assume(dtype != torch.int64 or (len(x) > 1 and all(t.values.shape == (2, 2) for t in x)))
     assert_agree(paddle, "multi_dot", x, same=same_but_for_signed_zeros)
+
+
+@pytest.mark.parametrize("extents", [[5, 7, 3], [2, 40, 3, 50, 6], [8] * 11], ids=str)
+@pytest.mark.parametrize("dtype", FULL_FLOATS, ids=str)
+def test_multi_dot_of_inexact_values(paddle, extents, dtype):
+    x = [torch.randn(m, n, dtype=dtype) / m**0.5 for m, n in itertools.pairwise(extents)]
+    tp.testing.assert_parity(paddle.linalg.multi_dot, tp.multi_dot, x, check_grad=True)
 
 
 def may_be_zero(tolerances):
@@ -182,7 +191,7 @@ def may_be_zero(tolerances):
 
 @st.composite
 def tolerances(draw):
-    values = [0.0, 1e-3, 0.37, 1.7, -1.0, math.inf]
+    values = [0.0, 1e-3, 0.37, 1.7, -1.0, 1e30]
     if draw(st.booleans()):
         return draw(one_of(values))
     return draw(inputs(draw(one_of(FULL_FLOATS)), draw(shapes(max_dims=2)), values))

@@ -143,3 +143,14 @@ def test_one_compiled_graph_serves_all_shapes_and_steps(device):
         for rows, categories, count, step in [(3, 50, 4, 9), (5, 700, 300, 2), (2, 9, 9, 2**40)]:
             x = fixed_weights(rows, categories).to(device)
             torch.testing.assert_close(compiled(x, count, step), decode(x, count, step))
+
+
+def test_a_key_on_the_cpu_exports_with_weights_on_a_gpu():
+    class Sample(torch.nn.Module):
+        def forward(self, x, key):
+            return tp.multinomial(x, key=key), tp.bernoulli(x, key=key)
+
+    with torch._subclasses.FakeTensorMode():
+        inputs = torch.empty(4, 5, device="cuda"), torch.empty(4, 2, dtype=torch.int64)
+    outputs = torch.export.export(Sample(), inputs).graph.output_node().args[0]
+    assert [node.meta["val"].device.type for node in outputs] == ["cuda", "cuda"]

@@ -167,3 +167,16 @@ def test_one_graph_serves_any_number_of_distinct_rows(conversion, device):
     with torch._dynamo.config.patch(error_on_recompile=True):
         for x in [first, *others]:
             torch.testing.assert_close(converted(x), Deduplicate()(x))
+
+
+def test_a_compiled_input_of_unknown_size_may_be_empty_unless_that_changes_a_rank():
+    def select(x, axis):
+        return tp.unique(x[x[:, 0] > 0], return_inverse=True, axis=axis)
+
+    torch._dynamo.reset()
+    compiled = torch.compile(select, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(torch.zeros(3, 4), 0), select(torch.zeros(3, 4), 0))
+    for axis in [None, 1]:
+        torch.testing.assert_close(compiled(torch.ones(3, 4), axis), select(torch.ones(3, 4), axis))
+        with pytest.raises(RuntimeError, match="assertion failed"):
+            compiled(torch.zeros(3, 4), axis)

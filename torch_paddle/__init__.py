@@ -1,6 +1,6 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _fake, _vmap, linalg  # noqa: F401
+from torch_paddle import _fake, _vmap, linalg, testing  # noqa: F401
 from torch_paddle._compare import (
     equal,
     greater_equal,
@@ -10,7 +10,8 @@ from torch_paddle._compare import (
     not_equal,
 )
 from torch_paddle._manipulation import cast, squeeze, stack, unique, unsqueeze
-from torch_paddle._random import bernoulli, key, multinomial
+from torch_paddle._random import bernoulli, key, multinomial, paddle_generator
+from torch_paddle._replay import replay
 from torch_paddle.linalg import matrix_rank, multi_dot
 
 __all__ = [
@@ -27,8 +28,11 @@ __all__ = [
     "multi_dot",
     "multinomial",
     "not_equal",
+    "paddle_generator",
+    "replay",
     "squeeze",
     "stack",
+    "testing",
     "unique",
     "unsqueeze",
 ]

@@ -9,6 +9,9 @@ from torch import Tensor
 _T = TypeVar("_T")
 _Number = TypeVar("_Number", int, float)
 
+# torch.fx traces with a stand-in.
+TENSORS = (Tensor, torch.fx.Proxy)
+
 
 def either(op: str, name: str, value: _T | None, alias_name: str, alias: _T | None) -> _T:
     """A required argument that has two names."""
@@ -83,6 +86,13 @@ def axes(op: str, value: Any) -> list[int]:  # noqa: ANN401
     if isinstance(value, (list, tuple, range)):
         return [axis(op, item) for item in value]
     return [axis(op, value)]
+
+
+def beside(value: Tensor | None, x: Tensor) -> Tensor | None:
+    """Kernels take a key or a tolerance from the CPU, but a compiled graph needs it with ``x``."""
+    if value is not None and torch.compiler.is_compiling() and value.is_cpu:
+        return value.to(x.device)
+    return value
 
 
 def deliver(result: Tensor, out: Tensor) -> Tensor:

@@ -28,15 +28,17 @@ def _comparison(
         if other is not None or y is None:
             y = _arguments.either(op, "y", y, "other", other)
         result: Tensor
-        if isinstance(y, (Tensor, torch.fx.Proxy)):
+        if isinstance(y, _arguments.TENSORS):
             result = with_tensor(x, y)
         else:
-            y = y.item() if isinstance(y, np.generic) else y
+            # torch.compile presents a NumPy scalar as a 0-D array.
+            if isinstance(y, (np.generic, np.ndarray)) and y.ndim == 0:
+                y = y.item()
             if not isinstance(y, (int, float, complex, torch.SymInt, torch.SymFloat)):
                 raise refusal(
                     f"{op}: y must be a tensor or a number, but it is {_arguments.type_name(y)}"
                 )
-            if type(y) is int and not -(2**63) <= y < 2**63:
+            if type(y) is int and not -(2**63) <= y < 2**64:
                 y = _to_float(y, rounding)
             result = with_number(x, y)
         return result if out is None else _arguments.deliver(result, out)

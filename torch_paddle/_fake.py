@@ -1,5 +1,7 @@
 """Result shapes that depend on the data, for torch.compile and torch.export."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import guard_or_false
@@ -7,7 +9,6 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch_paddle._library import ops
 
 
-@torch.library.register_fake(ops.unique.default)
 def _unique(
     x: Tensor,
     return_index: bool = False,
@@ -21,6 +22,11 @@ def _unique(
     )
     if x.dim() == 0 or guard_or_false(x.numel() == 0):
         return values, index, inverse, counts
+    # The results for an empty x have other shapes, unless only the unique dimension is empty.
+    if axis is not None:
+        torch._check(math.prod(x.transpose(0, axis).shape[1:]) != 0)
+    elif x.dim() > 1:
+        torch._check(x.numel() != 0)
     shape = list(values.shape)
     shape[axis or 0] = size = torch.library.get_ctx().new_dynamic_size()
     return (
@@ -29,3 +35,6 @@ def _unique(
         inverse,
         counts.new_empty(size) if return_counts else counts,
     )
+
+
+torch.library.register_fake(ops.unique.default, _unique)

@@ -133,12 +133,12 @@ def unique(
         The distinct values, or a tuple of them and the 1-D tensors that were asked for.
     """
     wanted = (return_index, return_inverse, return_counts)
-    values, *extras = _unique(
+    results = _unique(
         _arguments.tensor("unique", "x", x),
         *wanted,
         None if axis is None else _arguments.axis("unique", axis),
         _dtypes.to_torch("unique", dtype),
     )
     if not any(wanted):
-        return values
-    return values, *(extra for extra, asked in zip(extras, wanted, strict=True) if asked)
+        return results[0]
+    return tuple(results[i] for i, asked in enumerate((True, *wanted)) if asked)

@@ -1,4 +1,4 @@
-"""The samplers and their keys."""
+"""The samplers, and their sources of randomness."""
 
 import operator
 from typing import SupportsFloat, SupportsIndex, SupportsInt
@@ -59,7 +59,7 @@ def multinomial(
     result: Tensor = (
         op(x, num_samples, replacement)
         if key is None and generator is None
-        else op(x, num_samples, replacement, key, generator=generator)
+        else op(x, num_samples, replacement, _arguments.beside(key, x), generator=generator)
     )
     return result if out is None else _arguments.deliver(result, out)
 
@@ -94,7 +94,9 @@ def bernoulli(
         p = _arguments.number("bernoulli", "p", p, float)
     op = _bernoulli if check else _bernoulli_unchecked
     result: Tensor = (
-        op(x, p) if key is None and generator is None else op(x, p, key, generator=generator)
+        op(x, p)
+        if key is None and generator is None
+        else op(x, p, _arguments.beside(key, x), generator=generator)
     )
     return result
 
@@ -115,17 +117,28 @@ def key(
     Returns:
         An int64 tensor of shape ``[..., 2]``.
     """
-    if isinstance(seed, Tensor):
-        op = ops.key.Tensor if isinstance(step, Tensor) else ops.key.Tensor_int
+    step_is_tensor = isinstance(step, _arguments.TENSORS)
+    if isinstance(seed, _arguments.TENSORS):
+        op = ops.key.Tensor if step_is_tensor else ops.key.Tensor_int
     else:
-        op = ops.key.int_Tensor if isinstance(step, Tensor) else ops.key.default
+        op = ops.key.int_Tensor if step_is_tensor else ops.key.default
     target = None if device is None else torch.device(device)
     result: Tensor = op(_key_word("seed", seed), _key_word("step", step), device=target)
     return result
 
 
+def paddle_generator(seed: SupportsIndex) -> torch.Generator:
+    """Make a generator that yields what Paddle's CPU operators draw after ``paddle.seed(seed)``.
+
+    Our samplers take it, and so do torch's ``rand``, ``randn``, ``randint``, ``randperm`` and
+    others, for tensors on any device. As in Paddle, only the low 32 bits of ``seed`` count.
+    """
+    generator: torch.Generator = ops.paddle_generator(_key_word("seed", operator.index(seed)))
+    return generator
+
+
 def _key_word(name: str, value: SupportsIndex) -> SupportsIndex:
-    if isinstance(value, (Tensor, torch.SymInt)):
+    if isinstance(value, (*_arguments.TENSORS, torch.SymInt)):
         return value
     try:
         word = value if isinstance(value, int) else operator.index(value)

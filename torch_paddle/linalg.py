@@ -40,16 +40,14 @@ def matrix_rank(
     """
     if not isinstance(x, Tensor):
         x = _arguments.tensor("matrix_rank", "x", x)
-    result: Tensor
-    if tol is None and atol is None and rtol is None:
-        result = _matrix_rank(x, None, hermitian)
-        return result
-    tol, atol, rtol = _tolerance("tol", tol), _tolerance("atol", atol), _tolerance("rtol", rtol)
-    if isinstance(tol, Tensor) or isinstance(atol, Tensor) or isinstance(rtol, Tensor):
-        tol, atol, rtol = _as_tensor(tol), _as_tensor(atol), _as_tensor(rtol)
-        result = ops.matrix_rank.Tensor(x, tol, hermitian, atol, rtol)
-    else:
-        result = _matrix_rank(x, tol, hermitian, atol, rtol)
+    given: list[Tensor | float | None] = [None] * 3
+    op = _matrix_rank
+    if tol is not None or atol is not None or rtol is not None:
+        given = [_tolerance("tol", tol), _tolerance("atol", atol), _tolerance("rtol", rtol)]
+        if any(isinstance(value, Tensor) for value in given):
+            op = ops.matrix_rank.Tensor
+            given = [_arguments.beside(_as_tensor(value), x) for value in given]
+    result: Tensor = op(x, given[0], hermitian, given[1], given[2])
     return result
 
 

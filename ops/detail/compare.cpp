@@ -6,6 +6,7 @@
 #include <ATen/ops/real.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "kernels/cpu/compare.h"
 #include "kernels/cpu/scratch.h"
@@ -78,9 +79,11 @@ at::Tensor relate_by_aten(Relation relation, const at::Tensor& x, const at::Tens
   if (!x.is_complex()) {
     return ordered(x, y);
   }
+  // A NaN in either part makes a number unequal to itself, and unordered.
   return ordered(at::imag(x), at::imag(y))
       .where(at::real(x).eq(at::real(y)), at::real(x).lt(at::real(y)))
-      .logical_and_(x.isnan().logical_or(y.isnan()).logical_not_());
+      .logical_and_(x.eq(x))
+      .logical_and_(y.eq(y));
 }
 
 // ATen's own loops that give bool are not vectorised.
@@ -112,6 +115,13 @@ bool is_plain_cpu(const at::Tensor& tensor) {
 }
 
 at::Tensor relate(Relation relation, const at::Tensor& x, const at::Tensor& y) {
+  // ATen orders none of the wider unsigned types. With the top bit flipped, int64 orders alike.
+  if (at::isBarebonesUnsignedType(x.scalar_type())) {
+    const auto flip = [](const at::Tensor& t) {
+      return t.to(at::kLong).bitwise_xor(std::numeric_limits<int64_t>::min());
+    };
+    return relate_by_aten(relation, flip(x), flip(y));
+  }
   switch (is_plain_cpu(x) && is_plain_cpu(y) ? x.scalar_type() : at::ScalarType::Undefined) {
     case at::kFloat:
       return relate_by_kernel<float>(relation, x, y);

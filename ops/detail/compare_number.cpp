@@ -1,5 +1,5 @@
 // A comparison with a number becomes one with a 0-D tensor.
-#include <ATen/Dispatch.h>
+#include <ATen/Dispatch_v2.h>
 #include <ATen/ops/full_like.h>
 #include <ATen/ops/scalar_tensor.h>
 
@@ -28,17 +28,36 @@ at::Tensor to_tensor(const at::Scalar& number, at::ScalarType type) {
   return at::scalar_tensor(number, at::device(at::kCPU).dtype(type));
 }
 
-// A value of `type` such that no other lies between it and `value`.
+// A value of T such that no other lies between it and `value`.
+template <class T>
+at::Scalar neighbour(Exact value) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (Limits::is_integer) {
+    return static_cast<T>(std::clamp<Exact>(std::trunc(value), Limits::lowest(), Limits::max()));
+  } else {
+    return static_cast<double>(static_cast<T>(static_cast<double>(value)));
+  }
+}
+
 at::Scalar neighbour(at::ScalarType type, Exact value) {
-  return AT_DISPATCH_ALL_TYPES_AND3(at::kBool, at::kHalf, at::kBFloat16, type, "comparison", [&] {
-    using Limits = std::numeric_limits<scalar_t>;
-    if constexpr (Limits::is_integer) {
-      const Exact clamped = std::clamp<Exact>(std::trunc(value), Limits::lowest(), Limits::max());
-      return at::Scalar(static_cast<scalar_t>(clamped));
-    } else {
-      return at::Scalar(static_cast<double>(static_cast<scalar_t>(static_cast<double>(value))));
-    }
-  });
+  return AT_DISPATCH_V2(type, "comparison", AT_WRAP([&] { return neighbour<scalar_t>(value); }),
+                        AT_EXPAND(AT_ALL_TYPES), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES), at::kBool,
+                        at::kHalf, at::kBFloat16);
+}
+
+// Looking at the value would tie a compiled graph to it.
+at::Tensor order_symbolic(Comparison comparison, const at::Tensor& x, const at::Scalar& y) {
+  const at::Tensor wide = x.to(x.is_floating_point() || y.isSymFloat() ? at::kDouble : at::kLong);
+  switch (comparison) {
+    case Comparison::kLessThan:
+      return wide.lt(y);
+    case Comparison::kLessEqual:
+      return wide.le(y);
+    case Comparison::kGreaterThan:
+      return wide.gt(y);
+    default:
+      return wide.ge(y);
+  }
 }
 
 at::Tensor order(Comparison comparison, const at::Tensor& x, const at::Scalar& y) {
@@ -46,9 +65,7 @@ at::Tensor order(Comparison comparison, const at::Tensor& x, const at::Scalar& y
     return compare(comparison, x.to(at::kComplexDouble), to_tensor(y, at::kComplexDouble));
   }
   if (y.isSymbolic()) {
-    // Looking at the value would tie a compiled graph to it.
-    const at::ScalarType wide = x.is_floating_point() || y.isSymFloat() ? at::kDouble : at::kLong;
-    return compare(comparison, x.to(wide), to_tensor(y, wide));
+    return order_symbolic(comparison, x, y);
   }
   const Exact value = exact_value(y);
   if (std::isnan(value)) {
@@ -75,8 +92,9 @@ at::Tensor equate(Comparison comparison, const at::Tensor& x, const at::Scalar& 
         to_tensor(y, at::kComplexDouble).to(wide ? at::kComplexDouble : at::kComplexFloat));
   }
   at::Tensor number = to_tensor(y, y.type());
-  if (y.isFloatingPoint() && at::isIntegralType(x.scalar_type(), /*includeBool=*/false)) {
-    if (!y.isSymbolic() && !(y.toDouble() >= -0x1p63 && y.toDouble() < 0x1p63)) {
+  if (at::isIntegralType(x.scalar_type(), /*includeBool=*/false) &&
+      x.scalar_type() != at::kUInt64) {
+    if (!y.isSymbolic() && !(exact_value(y) >= -0x1p63L && exact_value(y) < 0x1p63L)) {
       return at::full_like(x, comparison == Comparison::kNotEqual, at::kBool);
     }
     number = number.to(at::kLong);

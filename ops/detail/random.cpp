@@ -32,9 +32,10 @@ void check_randomness(const char* op, const at::Tensor& x, const std::optional<c
   const at::Tensor* key = given(optional_key);
   if (generator.has_value() && generator->defined()) {
     TORCH_CHECK_VALUE(key == nullptr, op, ": pass a key or a generator, not both");
-    TORCH_CHECK_VALUE(x.is_meta() || generator->device().type() == x.device().type(), op,
-                      ": the generator must be for x's device, ", x.device(), ", but it is for ",
-                      generator->device());
+    const bool serves_all = generator->key_set().has(c10::DispatchKey::CustomRNGKeyId);
+    TORCH_CHECK_VALUE(serves_all || x.is_meta() || generator->device().type() == x.device().type(),
+                      op, ": the generator must be for x's device, ", x.device(),
+                      ", but it is for ", generator->device());
   }
   if (key == nullptr) {
     return;

@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
+#include "kernels/cpu/paddle_stream.h"
 #include "tests/kernels/inputs.h"
 
 namespace torch_paddle::kernels::testing {
@@ -49,6 +51,22 @@ TEST(Half, WidensEveryValueExactly) {
                                                 : std::ldexp(1024 + mantissa, exponent - 25))
           << bits;
     }
+  }
+}
+
+// The standard fixes this engine and its seeding, so any library is a reference for them.
+TEST(PaddleStream, IsTheStandardsMersenneTwister) {
+  std::seed_seq seed{100};
+  std::mt19937_64 engine(seed);
+  cpu::PaddleStream stream(100);
+  for (int i = 0; i < 2000; ++i) {
+    int64_t top_half = 0;
+    stream.integers(&top_half, 1, 0, uint64_t{1} << 32);
+    ASSERT_EQ(top_half, engine() >> 32);
+    const uint64_t bits = engine();
+    float unit = 0;
+    stream.uniform(&unit, 1, 0.0F, 1.0F);
+    ASSERT_EQ(unit, static_cast<float>(bits) * 0x1p-64F);
   }
 }
 

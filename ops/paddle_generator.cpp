@@ -1,0 +1,188 @@
+#include "ops/paddle_generator.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/EmptyTensor.h>
+#include <torch/library.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "ops/detail/paddle_generator.h"
+
+#ifdef TORCH_PADDLE_WITH_CUDA
+#include "ops/cuda/call.h"
+#endif
+
+namespace torch_paddle {
+namespace {
+
+using kernels::cpu::PaddleStream;
+
+// What get_state gives, as little-endian words. Users store it: a change needs a new version.
+struct SavedState {
+  static constexpr uint64_t kMagic = 0x454C444441505054;  // "TPPADDLE"
+  static constexpr uint64_t kVersion = 1;
+
+  uint64_t magic = kMagic;
+  uint64_t version = kVersion;
+  uint64_t seed = 0;
+  PaddleStream::State stream{};
+  uint64_t checksum = 0;
+
+  // FNV-1a, over the bytes before it.
+  [[nodiscard]] uint64_t expected_checksum() const {
+    const auto bytes = std::bit_cast<std::array<uint8_t, sizeof(SavedState)>>(*this);
+    uint64_t hash = 0xCBF29CE484222325;
+    for (size_t i = 0; i < offsetof(SavedState, checksum); ++i) {
+      hash = (hash ^ bytes[i]) * 0x100000001B3;
+    }
+    return hash;
+  }
+};
+
+static_assert(std::endian::native == std::endian::little && sizeof(SavedState) == 2536);
+
+// Its dispatch key sends calls that take it to our kernels, whatever the tensors' device. The base
+// class is for other libraries' kernels, which cast any generator on the CPU to it unchecked.
+class PaddleGenerator final : public at::CPUGeneratorImpl {
+ public:
+  PaddleGenerator(uint64_t seed, const PaddleStream& stream)
+      : CPUGeneratorImpl(seed), seed_(seed), stream_(stream) {
+    key_set_ = c10::DispatchKeySet(c10::DispatchKey::CustomRNGKeyId);
+  }
+
+  PaddleStream& stream() { return stream_; }
+
+  [[nodiscard]] uint64_t current_seed() const override { return seed_; }
+
+  void set_current_seed(uint64_t seed) override {
+    seed_ = seed;
+    stream_ = PaddleStream(seed);
+  }
+
+  uint64_t seed() override {
+    set_current_seed(c10::detail::getNonDeterministicRandom());
+    return seed_;
+  }
+
+  void set_offset(uint64_t /*offset*/) override { refuse_offset(); }
+  [[nodiscard]] uint64_t get_offset() const override { refuse_offset(); }
+
+  [[nodiscard]] c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
+    SavedState saved{.seed = seed_, .stream = stream_.state()};
+    saved.checksum = saved.expected_checksum();
+    const at::Tensor bytes = at::detail::empty_cpu({sizeof(SavedState)}, at::kByte);
+    std::memcpy(bytes.mutable_data_ptr(), &saved, sizeof(SavedState));
+    return bytes.getIntrusivePtr();
+  }
+
+  void set_state(const c10::TensorImpl& state) override {
+    at::detail::check_rng_state(state);
+    SavedState saved{.magic = 0};
+    const auto size = static_cast<size_t>(state.numel());
+    std::copy_n(static_cast<const char*>(state.data()), std::min(size, sizeof(SavedState)),
+                reinterpret_cast<char*>(&saved));
+    TORCH_CHECK(saved.magic == SavedState::kMagic,
+                "paddle_generator: this state is not from a paddle_generator");
+    TORCH_CHECK(saved.version == SavedState::kVersion, "paddle_generator: this state has format ",
+                saved.version, ", but this release reads only format ", SavedState::kVersion);
+    TORCH_CHECK(size == sizeof(SavedState) && saved.checksum == saved.expected_checksum() &&
+                    saved.stream.used <= PaddleStream::kWords,
+                "paddle_generator: this state is damaged");
+    seed_ = saved.seed;
+    stream_ = PaddleStream(saved.stream);
+  }
+
+ private:
+  [[nodiscard]] PaddleGenerator* clone_impl() const override {
+    return new PaddleGenerator(seed_, stream_);
+  }
+
+  [[noreturn]] static void refuse_offset() {
+    C10_THROW_ERROR(Error, "paddle_generator: it has no offset; use get_state and set_state");
+  }
+
+  uint64_t seed_;
+  PaddleStream stream_;
+};
+
+void refuse_operator(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
+  C10_THROW_ERROR(NotImplementedError,
+                  c10::str(op.operator_name(), " cannot draw from a paddle_generator"));
+}
+
+void route_by_generator(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                        torch::jit::Stack* stack) {
+  keys =
+      keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
+  for (const c10::IValue& argument : torch::jit::last(stack, op.schema().arguments().size())) {
+    if (argument.isGenerator() &&
+        argument.toGenerator().key_set().has(c10::DispatchKey::CustomRNGKeyId)) {
+      keys = keys.add(c10::DispatchKey::CustomRNGKeyId);
+    }
+  }
+  op.redispatchBoxed(keys, stack);
+}
+
+// torch.ops, TorchScript and dispatch modes make boxed calls, in which the dispatcher overlooks a
+// generator's key. Every call passes BackendSelect, so a kernel there can supply it. Operators that
+// have such a kernel already are factories, whose inner calls are not boxed.
+std::unique_ptr<torch::Library> route_boxed_calls(const std::string& name_space) {
+  auto library = std::make_unique<torch::Library>(
+      torch::Library::IMPL, name_space, c10::DispatchKey::BackendSelect, __FILE__, __LINE__);
+  const auto is_generator = [](const c10::Argument& argument) {
+    return *argument.type() == *c10::OptionalType::create(c10::GeneratorType::get());
+  };
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    const auto op = c10::Dispatcher::singleton().findSchema(name);
+    if (op && name.getNamespace() == name_space &&
+        std::ranges::any_of(op->schema().arguments(), is_generator) &&
+        !op->hasKernelForDispatchKey(c10::DispatchKey::BackendSelect)) {
+      library->impl(c10::toString(name).c_str(),
+                    torch::CppFunction::makeFromBoxedFunction<route_by_generator>());
+    }
+  }
+  return library;
+}
+
+}  // namespace
+
+detail::LockedStream::LockedStream(const char* op, const std::optional<at::Generator>& generator,
+                                   [[maybe_unused]] at::Device target) {
+  auto* source =
+      generator ? dynamic_cast<PaddleGenerator*>(generator->unsafeGetGeneratorImpl()) : nullptr;
+  TORCH_CHECK_TYPE(source != nullptr, op, ": this custom generator is not a paddle_generator");
+#ifdef TORCH_PADDLE_WITH_CUDA
+  if (target.is_cuda()) {
+    const c10::cuda::CUDAGuard guard(target);
+    TORCH_CHECK(!is_capturing(), op,
+                ": a paddle_generator draws on the host, which a CUDA graph cannot capture");
+  }
+#endif
+  stream_ = &source->stream();
+  lock_ = std::unique_lock(source->mutex_);
+}
+
+at::Generator paddle_generator(int64_t seed) {
+  // Not at load time, so that a program without such a generator pays nothing for it.
+  static const std::array routes{route_boxed_calls("aten"), route_boxed_calls("torch_paddle")};
+  return at::make_generator<PaddleGenerator>(seed, PaddleStream(seed));
+}
+
+TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
+  // Conservative, or TorchScript would merge two generators of one seed.
+  m.def(torch::schema("paddle_generator(int seed) -> Generator?",
+                      c10::AliasAnalysisKind::CONSERVATIVE),
+        [](int64_t seed) { return std::optional(paddle_generator(seed)); });
+}
+
+TORCH_LIBRARY_IMPL(_, CustomRNGKeyId, m) {
+  m.fallback(torch::CppFunction::makeFromBoxedFunction<refuse_operator>());
+}
+
+}  // namespace torch_paddle

@@ -1,0 +1,138 @@
+"""torch's random layers, computed as Paddle computes them.
+
+Each takes the arguments of the torch function that it stands in for. Draws come from ``torch.rand``
+and so, inside ``replay``, from Paddle's stream.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F  # noqa: N812
+from torch import Tensor
+
+_SELU_SATURATION = -1.6732632423543772 * 1.0507009873554805
+
+
+def _keep_mask(x: Tensor, shape: Sequence[int], p: float) -> Tensor:
+    return torch.rand(tuple(shape), dtype=torch.float32, device=x.device) >= p
+
+
+def _along(x: Tensor, dims: Sequence[int]) -> list[int]:
+    return [size if dim in dims else 1 for dim, size in enumerate(x.shape)]
+
+
+def _elementwise(x: Tensor, p: float) -> Tensor:
+    if p == 1:
+        return x.masked_fill(x.new_ones((), dtype=torch.bool), 0)
+    # A tensor, because torch would multiply by the reciprocal of a number.
+    kept = torch.full((), float(np.float32(1) - np.float32(p)), dtype=x.dtype, device=x.device)
+    return torch.where(_keep_mask(x, x.shape, p), x / kept, 0)
+
+
+def _channels(dims_of: Callable[[int], Sequence[int]]) -> Callable[[Tensor, float], Tensor]:
+    """`dims_of(rank)` names the dimensions along which the mask varies."""
+
+    def drop(x: Tensor, p: float) -> Tensor:
+        if p == 1:
+            return x * 0
+        return x * (1 / (1 - p)) * _keep_mask(x, _along(x, dims_of(x.dim())), p)
+
+    return drop
+
+
+def _alpha(per_channel: bool) -> Callable[[Tensor, float], Tensor]:
+    def drop(x: Tensor, p: float) -> Tensor:
+        if p == 1:
+            return x * 0
+        keep = _keep_mask(x, _along(x, (0, 1)) if per_channel else x.shape, p)
+        gain = 1 / math.sqrt((1 - p) * (1 + p * _SELU_SATURATION**2))
+        return torch.where(keep, x, _SELU_SATURATION) * gain - gain * _SELU_SATURATION * p
+
+    return drop
+
+
+def _layer(
+    drop: Callable[[Tensor, float], Tensor], in_place: bool = False
+) -> Callable[..., Tensor]:
+    """torch.dropout says `train` where F.dropout says `training`. Both always pass it."""
+
+    def layer(
+        input: Tensor, p: float, train: bool = True, training: bool = True, inplace: bool = in_place
+    ) -> Tensor:
+        if not 0 <= p <= 1:
+            raise ValueError(f"dropout: p must be between 0 and 1, but it is {p}")
+        if p == 0 or not (train and training):
+            return input
+        return input.copy_(drop(input, p)) if inplace else drop(input, p)
+
+    return layer
+
+
+def _gumbel_softmax(
+    logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 0, dim: int = -1
+) -> Tensor:
+    if logits.dim() == 0:
+        return logits.softmax(0)
+    wide = torch.promote_types(logits.dtype, torch.float32)
+    uniform = torch.rand(logits.shape, dtype=wide, device=logits.device) * (1 - 1e-5) + 1e-5
+    noisy = logits - uniform.log_().neg_().log_()
+    soft = (noisy / float(np.float32(tau))).softmax(dim).to(logits.dtype)
+    if not hard:
+        return soft
+    one_hot = torch.zeros_like(soft).scatter_(dim, soft.argmax(dim, keepdim=True), 1)
+    return one_hot + (soft - soft.detach())
+
+
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    if dropout_p == 0:
+        return F.scaled_dot_product_attention(
+            query, key, value, attn_mask, 0.0, is_causal, scale=scale, enable_gqa=enable_gqa
+        )
+    if enable_gqa:
+        key, value = (t.repeat_interleave(query.size(-3) // t.size(-3), -3) for t in (key, value))
+    scores = query * (query.size(-1) ** -0.5 if scale is None else scale) @ key.mT
+    if is_causal:
+        scores = scores.where(
+            scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril(), -math.inf
+        )
+    if attn_mask is not None:
+        is_bool = attn_mask.dtype == torch.bool
+        scores = scores.where(attn_mask, -math.inf) if is_bool else scores + attn_mask
+    # As in torch, a row that is masked entirely gets zeros.
+    weights = torch.ops.aten._safe_softmax(scores, -1).to(value.dtype)
+    return _layer(_elementwise)(weights, dropout_p) @ value
+
+
+_batch_and_channel = _channels(lambda rank: (0, 1))
+_DIRECT = {
+    "dropout": _elementwise,
+    "feature_dropout": _batch_and_channel,
+    "alpha_dropout": _alpha(per_channel=False),
+    "feature_alpha_dropout": _alpha(per_channel=True),
+}
+
+REPLACEMENTS: dict[Any, Callable[..., Tensor]] = {
+    **{getattr(torch, name): _layer(drop) for name, drop in _DIRECT.items()},
+    **{getattr(torch, f"{name}_"): _layer(drop, in_place=True) for name, drop in _DIRECT.items()},
+    F.dropout: _layer(_elementwise),
+    # Paddle's dropout1d gives a whole batch one mask.
+    F.dropout1d: _layer(_channels(lambda rank: (rank - 2,))),
+    F.dropout2d: _layer(_batch_and_channel),
+    F.dropout3d: _layer(_channels(lambda rank: (0, 1) if rank == 5 else (0,))),
+    F.alpha_dropout: _layer(_DIRECT["alpha_dropout"]),
+    F.feature_alpha_dropout: _layer(_DIRECT["feature_alpha_dropout"]),
+    F.gumbel_softmax: _gumbel_softmax,
+    F.scaled_dot_product_attention: _attention,
+}

@@ -1,0 +1,147 @@
+"""Runs torch code on Paddle's random stream.
+
+Two modes share the work. Dropout reaches the dispatcher as a Bernoulli draw with the wrong mask, so
+a function mode replaces it first. A dispatch mode then sees every draw, and serves or refuses it.
+"""
+
+import contextlib
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, SupportsIndex
+
+import torch
+import torch.nn.functional as F  # noqa: N812
+import torch.utils.checkpoint
+from torch._ops import OpOverload
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from torch_paddle._paddle_functional import REPLACEMENTS
+from torch_paddle._random import paddle_generator
+
+_FACTORIES = ["rand", "randn", "randint"]
+_OTHERS = ["randperm", "uniform", "normal", "exponential", "random", "poisson", "multinomial"]
+_SERVED = {
+    *(f"aten::{name}{suffix}" for name in _FACTORIES for suffix in ("", "_like")),
+    *(f"aten::{name}{suffix}" for name in [*_OTHERS, "bernoulli"] for suffix in ("", "_")),
+    *(
+        f"torch_paddle::{n}{suffix}"
+        for n in ("multinomial", "bernoulli")
+        for suffix in ("", "_unchecked")
+    ),
+}
+# Tagged as random, but they draw nothing.
+_HARMLESS = {"aten::_fused_sdp_choice", "aten::_nested_tensor_softmax_with_shape"}
+
+
+@contextlib.contextmanager
+def replay(seed: SupportsIndex) -> Iterator[torch.Generator]:
+    """Make eager torch code in this thread draw what Paddle draws after ``paddle.seed(seed)``.
+
+    A call with its own generator or key keeps it. A random operator that cannot be replayed raises
+    ``NotImplementedError``.
+
+    Yields:
+        The :func:`paddle_generator` that is drawn from.
+    """
+    generator = paddle_generator(seed)
+    functions = _ReplaceLayers()
+    with _ServeDraws(generator, functions), functions:
+        yield generator
+
+
+class _ReplaceLayers(TorchFunctionMode):
+    # The name of the torch function that the user's code is in.
+    running = ""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        _types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:  # noqa: ANN401
+        if func is F.multi_head_attention_forward:
+            with self:
+                return _multi_head_attention_body()(*args, **kwargs or {})
+        outer, self.running = self.running, getattr(func, "__name__", "")
+        try:
+            function: Callable[..., Any] = REPLACEMENTS.get(func, func)
+            return function(*args, **kwargs or {})
+        finally:
+            self.running = outer
+
+
+@functools.cache
+def _multi_head_attention_body() -> Callable[..., Any]:
+    """The function without its own hand-over to modes, so that ours sees the calls inside it."""
+    function = F.multi_head_attention_forward
+    names = function.__globals__ | {"has_torch_function": lambda _: False}
+    return types.FunctionType(function.__code__, names, argdefs=function.__defaults__)
+
+
+class _ServeDraws(TorchDispatchMode):
+    def __init__(self, generator: torch.Generator, functions: _ReplaceLayers) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._generator = generator
+        self._functions = functions
+
+    def __torch_dispatch__(
+        self,
+        func: OpOverload,
+        _types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:  # noqa: ANN401
+        kwargs = kwargs or {}
+        if torch.Tag.nondeterministic_seeded not in func.tags or not _draws(func, args, kwargs):
+            return func(*args, **kwargs)
+        name, caller = func._schema.name, self._functions.running
+        if _is_in_checkpoint():
+            raise NotImplementedError(
+                f"replay: {caller or name} is under activation checkpointing, which would "
+                "recompute it with other random numbers"
+            )
+        # Unless the user asked for it, a Bernoulli draw is a dropout that could not be replaced.
+        is_hidden_dropout = name.startswith("aten::bernoulli") and "bernoulli" not in caller
+        if name not in _SERVED or is_hidden_dropout:
+            raise NotImplementedError(
+                f"replay: {caller or 'TorchScript or compiled code'} draws random numbers ({name}) "
+                "in a way that has no counterpart in Paddle's stream"
+            )
+        return _with_generator(func)(*args, **kwargs | {"generator": self._generator})
+
+
+def _draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Whether this call would use torch's default generator."""
+    schema = func._schema
+    if schema.name in _HARMLESS or schema.name.endswith("_backward"):
+        return False
+    given = {argument.name: argument.default_value for argument in schema.arguments}
+    given |= dict(zip(given, args, strict=False)) | kwargs
+    has_key = func.namespace == "torch_paddle" and given["key"] is not None
+    switches = ["dropout_p", "dropout", "train", "training", *["p"] * ("dropout" in schema.name)]
+    is_off = any(given.get(switch) == 0 for switch in switches)
+    return given.get("generator") is None and not has_key and not is_off
+
+
+@functools.cache
+def _with_generator(func: OpOverload) -> OpOverload:
+    """The overload that has the same arguments and a generator."""
+
+    def arguments(op: OpOverload) -> set[tuple[str, str]]:
+        return {(argument.name, str(argument.type)) for argument in op._schema.arguments}
+
+    wanted = arguments(func) | {("generator", "Optional[Generator]")}
+    packet = func.overloadpacket
+    overloads: list[OpOverload] = [func, *(getattr(packet, name) for name in packet.overloads())]
+    return next(op for op in overloads if arguments(op) == wanted)
+
+
+def _is_in_checkpoint() -> bool:
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals is not vars(torch.utils.checkpoint):
+        frame = frame.f_back
+    return frame is not None
