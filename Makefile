@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 # setup.py builds here. It is known only once torch is installed.
 BUILD = build/torch-$(shell $(BIN)/python -c "import torch; print(torch.__version__)")
-CXX_FILES := $(shell find autograd benchmarks kernels ops tests \
+TORCH = $(shell $(BIN)/python -c "import torch; print(torch.__path__[0])")
+CXX_FILES := $(shell find autograd benchmarks examples kernels ops tests \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
 
 .PHONY: demo build test lint format bench bench-cpp gpu-check clean
@@ -30,17 +31,19 @@ test: build
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --parallel 2
 	$(BIN)/pytest -q
 
-lint: $(VENV)/installed
+lint: build
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	@# Configured apart, because clang-tidy cannot read GCC's precompiled headers.
 	PATH=$(BIN):$$PATH cmake -S . -B build/lint -GNinja -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
-		-DCMAKE_PREFIX_PATH=$$($(BIN)/python -c "import torch; print(torch.__path__[0])") \
+		-DCMAKE_PREFIX_PATH=$(TORCH) \
 		-DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
 	PATH=$(BIN):$$PATH run-clang-tidy.py -p build/lint -quiet -hide-progress \
 		-extra-arg=-idirafter$(shell $(CXX) -print-file-name=include) '^(?!.*/_deps/)'
+	$(BIN)/clang-tidy --quiet examples/libtorch/*.cpp -- -std=c++20 \
+		-isystem torch_paddle/include -isystem $(TORCH)/include
 
 format: $(VENV)/installed
 	$(BIN)/ruff check --fix
@@ -60,4 +63,4 @@ gpu-check:
 	PYTHON=$(PYTHON) bash tests/gpu_check.sh
 
 clean:
-	rm -rf build dist torch_paddle/lib
+	rm -rf build dist torch_paddle/include torch_paddle/lib

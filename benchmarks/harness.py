@@ -17,6 +17,7 @@ OURS = "torch_paddle"
 TIME_CAP = 3.0
 _ROUNDS = 15
 _ROUND_SECONDS = 0.02
+_WARM_UP_CALLS = 12
 _CALLS_PER_GRAPH = 24
 
 
@@ -87,8 +88,9 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
     counts = {}
     for name, call in calls.items():
         if name not in job.capped or _finishes_in_time(call):
-            first = _time_calls(call, 1, device)
-            warm = first if first > _ROUND_SECONDS else _time_calls(call, 3, device)
+            warm = _time_calls(call, 1, device)
+            if warm < _ROUND_SECONDS:
+                warm = min(_time_calls(call, 1, device) for _ in range(_WARM_UP_CALLS))
             counts[name] = max(1, int(_ROUND_SECONDS / warm))
     samples: dict[str, list[float]] = {name: [] for name in counts}
     shuffler = random.Random(0)
@@ -96,8 +98,8 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
         for name, count in shuffler.sample([*counts.items()], len(counts)):
             if sum(samples[name]) < TIME_CAP / 2:
                 _wait_until_idle()
-                # Wakes the threads, and refills the caches that the last implementation took.
-                for _ in range(count // 2):
+                # Wakes the threads, refills the caches, and lets malloc settle on one block.
+                for _ in range(_WARM_UP_CALLS if count > 1 else 0):
                     calls[name]()
                 samples[name].append(_time_calls(calls[name], count, device))
     result.seconds.update({name: statistics.median(times) for name, times in samples.items()})

@@ -6,6 +6,7 @@ add_library(torch_paddle SHARED
   matrix_rank.cpp
   multi_dot.cpp
   multinomial.cpp
+  other_devices.cpp
   paddle_distributions.cpp
   paddle_generator.cpp
   paddle_samplers.cpp
@@ -42,6 +43,11 @@ if(TORCH_PADDLE_CUDA_MAJOR)
 endif()
 
 install(TARGETS torch_paddle LIBRARY DESTINATION lib)
+file(GLOB public_headers CONFIGURE_DEPENDS *.h)
+install(FILES ${public_headers} DESTINATION include/torch_paddle)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/torch_paddleConfig.cmake.in torch_paddleConfig.cmake @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/torch_paddleConfig.cmake ${PROJECT_SOURCE_DIR}/cmake/torch.cmake
+        DESTINATION lib/cmake/torch_paddle)
 
 # The Python package compares this with the running torch before it loads the library.
 file(WRITE ${PROJECT_BINARY_DIR}/build_info.json

@@ -38,8 +38,22 @@ at::Device home(const c10::SymInt& /*word*/) {
 template <class Seed, class Step>
 at::Tensor key_composite(Seed seed, Step step, std::optional<at::Device> device) {
   const at::Device target = device.value_or(home(seed).is_cpu() ? home(step) : home(seed));
-  const at::Tensor seeds = to_words("seed", seed, target);
-  const at::Tensor steps = to_words("step", step, target);
+  // Made from the other word, so that it is of the same tensor subclass, such as DTensor.
+  const auto beside = [](const at::Tensor& words, const c10::SymInt& word) {
+    return words.new_full({}, word);
+  };
+  at::Tensor seeds;
+  at::Tensor steps;
+  if constexpr (std::is_same_v<Seed, NumberWord>) {
+    steps = to_words("step", step, target);
+    seeds = beside(steps, seed);
+  } else if constexpr (std::is_same_v<Step, NumberWord>) {
+    seeds = to_words("seed", seed, target);
+    steps = beside(seeds, step);
+  } else {
+    seeds = to_words("seed", seed, target);
+    steps = to_words("step", step, target);
+  }
   if (seeds.dim() == 0 && steps.dim() == 0) {
     return at::stack({seeds, steps});
   }

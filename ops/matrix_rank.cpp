@@ -8,9 +8,8 @@
 #include "ops/detail/matrix_rank.h"
 
 namespace torch_paddle {
-namespace {
 
-at::Tensor matrix_rank_cpu(const detail::RankCall& call) {
+at::Tensor detail::matrix_rank_cpu(const RankCall& call) {
   const at::Tensor& x = call.x;
   at::Tensor out = detail::cpu_result(c10::asIntArrayRefUnchecked(call.shape), at::kLong);
   if (out.numel() == 0 || x.numel() == 0) {
@@ -31,6 +30,8 @@ at::Tensor matrix_rank_cpu(const detail::RankCall& call) {
   }
   return out;
 }
+
+namespace {
 
 at::Tensor matrix_rank_meta(const detail::RankCall& call) {
   return call.x.new_empty_symint(call.shape, at::kLong);
@@ -84,7 +85,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
 }
 
 TORCH_LIBRARY_IMPL(torch_paddle, CPU, m) {
-  detail::implement_matrix_rank<matrix_rank_cpu>(m);
+  detail::implement_matrix_rank<detail::matrix_rank_cpu>(m);
 }
 
 TORCH_LIBRARY_IMPL(torch_paddle, Meta, m) {

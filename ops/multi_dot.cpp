@@ -107,6 +107,17 @@ std::vector<at::Tensor> backward_meta(const at::Tensor& grad, at::TensorList x,
   return grads;
 }
 
+// The factors of each product in turn, for exporters. Operand i is extents[i] x extents[i + 1].
+std::vector<int64_t> multi_dot_order(at::IntArrayRef extents) {
+  TORCH_CHECK_VALUE(extents.size() > 2 && extents.size() <= kernels::cpu::kMaxChainLength + 1,
+                    "multi_dot: no chain has ", extents.size(), " extents");
+  std::vector<int64_t> factors;
+  for (const auto [left, right] : kernels::cpu::cheapest_order({extents.data(), extents.size()})) {
+    factors.insert(factors.end(), {left, right});
+  }
+  return factors;
+}
+
 template <c10::DeviceType device>
 at::Tensor multi_dot_autocast(at::TensorList x) {
   const c10::impl::ExcludeDispatchKeyGuard guard(
@@ -153,6 +164,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.def("multi_dot(Tensor[] x) -> Tensor", {at::Tag::pt2_compliant_tag});
   m.def("_multi_dot_backward(Tensor grad, Tensor[] x, int[] wanted) -> Tensor[]",
         {at::Tag::pt2_compliant_tag});
+  m.def("_multi_dot_order(int[] extents) -> int[]", multi_dot_order);
   detail::implement_through_aten(m, "multi_dot", TORCH_FN(detail::multi_dot_by_mm));
   detail::implement_through_aten(m, "_multi_dot_backward",
                                  TORCH_FN(detail::multi_dot_backward_by_mm));

@@ -61,6 +61,7 @@ class PaddleGenerator final : public at::CPUGeneratorImpl {
   [[nodiscard]] uint64_t current_seed() const override { return seed_; }
 
   void set_current_seed(uint64_t seed) override {
+    CPUGeneratorImpl::set_current_seed(seed);
     seed_ = seed;
     stream_ = PaddleStream(seed);
   }

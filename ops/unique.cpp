@@ -61,7 +61,8 @@ at::Tensor select_slices(const at::Tensor& x, int64_t dim, const at::Tensor& ind
 
 template <detail::Grouping (*group)(const at::Tensor& rows, detail::Wanted wanted)>
 Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, bool return_counts,
-                  std::optional<int64_t> axis, at::ScalarType dtype) {
+                  std::optional<int64_t> axis, std::optional<at::ScalarType> index_type) {
+  const at::ScalarType dtype = index_type.value_or(at::kLong);
   const std::optional<int64_t> dim = check_unique(x, axis, dtype);
   const auto nothing = [&] { return x.new_empty({0}, dtype); };
   if (x.numel() == 0) {
@@ -81,7 +82,8 @@ Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, b
 
 // The shapes if every item were distinct. torch_paddle/_fake.py makes the unknown size symbolic.
 Results unique_meta(const at::Tensor& x, bool return_index, bool return_inverse, bool return_counts,
-                    std::optional<int64_t> axis, at::ScalarType dtype) {
+                    std::optional<int64_t> axis, std::optional<at::ScalarType> index_type) {
+  const at::ScalarType dtype = index_type.value_or(at::kLong);
   const std::optional<int64_t> dim = check_unique(x, axis, dtype);
   const c10::SymInt items = dim ? x.sym_size(*dim) : x.sym_numel();
   const auto indices = [&](bool wanted) { return x.new_empty_symint({wanted ? items : 0}, dtype); };
@@ -94,14 +96,15 @@ Results unique_meta(const at::Tensor& x, bool return_index, bool return_inverse,
 
 Results unique(const at::Tensor& x, bool return_index, bool return_inverse, bool return_counts,
                std::optional<int64_t> axis, at::ScalarType dtype) {
-  static const auto op = detail::find_operator<decltype(unique)>("torch_paddle::unique");
+  static const auto op = detail::find_operator<decltype(unique_meta)>("torch_paddle::unique");
   return op.call(x, return_index, return_inverse, return_counts, axis, dtype);
 }
 
 TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
+  // No dtype means int64. AOTInductor cannot pass a dtype that equals a default.
   const std::string signature =
       "(Tensor x, bool return_index=False, bool return_inverse=False, bool return_counts=False, "
-      "int? axis=None, ScalarType dtype=long) -> (Tensor, Tensor, Tensor, Tensor)";
+      "int? axis=None, ScalarType? dtype=None) -> (Tensor, Tensor, Tensor, Tensor)";
   m.def(("unique" + signature).c_str(),
         {at::Tag::pt2_compliant_tag, at::Tag::dynamic_output_shape, at::Tag::cudagraph_unsafe});
   m.impl("unique", c10::DispatchKey::CPU, TORCH_FN(unique_by<detail::group_on_cpu>));

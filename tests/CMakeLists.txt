@@ -5,8 +5,10 @@ FetchContent_Declare(GTest
   SYSTEM FIND_PACKAGE_ARGS)
 FetchContent_MakeAvailable(GTest)
 
-add_executable(cpp_api_test cpp_api_test.cpp)
-target_link_libraries(cpp_api_test PRIVATE torch_paddle GTest::gtest_main)
-add_test(NAME cpp_api_test COMMAND cpp_api_test)
+foreach(name cpp_api_test other_device_test)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE torch_paddle GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
 
 add_subdirectory(kernels)

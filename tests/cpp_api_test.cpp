@@ -6,17 +6,7 @@
 #include <ATen/ops/tensor.h>
 #include <gtest/gtest.h>
 
-#include "ops/bernoulli.h"
-#include "ops/cast.h"
-#include "ops/compare.h"
-#include "ops/key.h"
-#include "ops/matrix_rank.h"
-#include "ops/multi_dot.h"
-#include "ops/multinomial.h"
-#include "ops/paddle_generator.h"
-#include "ops/squeeze.h"
-#include "ops/stack.h"
-#include "ops/unique.h"
+#include "ops/torch_paddle.h"
 
 namespace torch_paddle {
 namespace {

@@ -21,8 +21,8 @@ TORCH_MINOR = ".".join(torch.__version__.split(".")[:2])
 def test_a_wheel_built_from_the_sdist_without_a_cuda_toolkit(tmp_path):
     log = subprocess.run(
         [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT],
-        # NVCC stands for what the search for nvcc finds.
-        env=os.environ | {"CMAKE_ARGS": "-DNVCC="},
+        # NVCC stands for what the search for nvcc finds. -O0 halves the time to build.
+        env=os.environ | {"CMAKE_ARGS": "-DNVCC= -DCMAKE_CXX_FLAGS_RELEASE=-O0"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -36,6 +36,8 @@ def test_a_wheel_built_from_the_sdist_without_a_cuda_toolkit(tmp_path):
         archive.extractall(site)
     (metadata,) = site.glob("*.dist-info/METADATA")
     assert f"Requires-Dist: torch=={TORCH_MINOR}.*" in metadata.read_text()
+    assert (site / "torch_paddle/include/torch_paddle/torch_paddle.h").exists()
+    assert (site / "torch_paddle/lib/cmake/torch_paddle/torch_paddleConfig.cmake").exists()
     printed = run_python(
         "import torch, torch_paddle as tp\n"
         "print(tp.__file__, tp.multinomial(torch.arange(1.0, 11), 6, True, key=tp.key(1, 2)))",

@@ -32,7 +32,7 @@ from spectra import rank_bounds
 import torch_paddle as tp
 
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
-OURS_ALONE = {"key", "linalg", "paddle_generator", "replay", "testing"}
+OURS_ALONE = {"cmake_prefix_path", "key", "linalg", "onnx", "paddle_generator", "replay", "testing"}
 SMALL = [0, 1, -1, 2, 3]
 FULL_FLOATS = [torch.float32, torch.float64]
 one_of = st.sampled_from

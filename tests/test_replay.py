@@ -315,3 +315,35 @@ def test_contexts_nest_and_restore():
         assert torch.equal(draw(), outer[1])
     assert torch.equal(torch.get_rng_state(), before)
     assert torch.equal(torch.rand(3), torch.rand(3, generator=torch.Generator().set_state(before)))
+
+
+def test_draws_that_no_mode_can_serve_are_refused():
+    @torch.library.custom_op("replay_test::noisy", mutates_args=())
+    def noisy(x: torch.Tensor, scale: float) -> torch.Tensor:
+        return x + torch.rand(3) if scale else x + 1
+
+    def load(**options):
+        return list(torch.utils.data.DataLoader([1], collate_fn=torch.rand, **options))
+
+    with tp.replay(1):
+        assert noisy(torch.ones(3), 0).tolist() == [2] * 3
+        with pytest.raises(NotImplementedError, match="replay_test::noisy draws"):
+            noisy(torch.ones(3), 1)
+        with pytest.raises(NotImplementedError, match="If it seeds a DataLoader"):
+            load()
+        with pytest.raises(NotImplementedError, match="forked process"):
+            load(generator=torch.Generator(), num_workers=1, multiprocessing_context="fork")
+        assert len(load(generator=torch.Generator())) == 1
+
+
+def test_replacements_keep_torchs_layouts_range_and_checks():
+    images = torch.ones(2, 3, 4, 4).to(memory_format=torch.channels_last)
+    large = torch.full((1, 1, 2, 64), 100.0).half()
+    with tp.replay(1):
+        for dropout in [F.dropout, F.dropout2d]:
+            assert dropout(images).stride() == images.stride()
+        assert F.scaled_dot_product_attention(large, large, large, None, 0.1).isfinite().all()
+        with pytest.raises(RuntimeError, match="bool or floating-point"):
+            F.scaled_dot_product_attention(large, large, large, torch.ones(2, 2).long(), 0.1)
+        with pytest.raises(RuntimeError, match="must be floating-point"):
+            F.dropout(images.long())

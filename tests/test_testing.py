@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 
 import numpy as np
 import pytest
@@ -68,6 +69,26 @@ def test_functions_may_write_to_their_inputs(paddle):
 def test_gradients_must_be_possible(paddle):
     with pytest.raises(ValueError, match="needs a floating-point input and output"):
         assert_parity(paddle.argmax, torch.argmax, X, check_grad=True)
+
+
+def test_only_marked_inputs_are_differentiated(paddle):
+    def twice(function):
+        return lambda *args: [function(*args)] * 2
+
+    losses = paddle.nn.functional.binary_cross_entropy, torch.nn.functional.binary_cross_entropy
+    with torch.no_grad():
+        assert_parity(*map(twice, losses), (X / 7 + 0.1).requires_grad_(), X / 5, check_grad=True)
+    with pytest.raises(ValueError, match="no output depends"):
+        assert_parity(paddle.ones_like, torch.ones_like, X, check_grad=True)
+
+
+def test_no_object_passes_unexamined(paddle):
+    box = dataclasses.make_dataclass("box", ["value"])
+    assert_parity(box, box, X)
+    with pytest.raises(AssertionError, match=r"output\['value'\] differs"):
+        assert_parity(box, lambda x: box(x + 1), X)
+    with pytest.raises(TypeError, match="cannot compare <class 'object'>"):
+        assert_parity(object, object)
 
 
 def test_paddle_is_imported_only_on_use():

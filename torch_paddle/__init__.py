@@ -1,6 +1,6 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _fake, _vmap, linalg, testing  # noqa: F401
+from torch_paddle import _dtensor_hook, _fake, _vmap, _vmap_samplers, linalg, onnx, testing  # noqa: F401
 from torch_paddle._compare import (
     equal,
     greater_equal,
@@ -9,6 +9,7 @@ from torch_paddle._compare import (
     less_than,
     not_equal,
 )
+from torch_paddle._library import cmake_prefix_path
 from torch_paddle._manipulation import cast, squeeze, stack, unique, unsqueeze
 from torch_paddle._random import bernoulli, key, multinomial, paddle_generator
 from torch_paddle._replay import replay
@@ -17,6 +18,7 @@ from torch_paddle.linalg import matrix_rank, multi_dot
 __all__ = [
     "bernoulli",
     "cast",
+    "cmake_prefix_path",
     "equal",
     "greater_equal",
     "greater_than",
@@ -28,6 +30,7 @@ __all__ = [
     "multi_dot",
     "multinomial",
     "not_equal",
+    "onnx",
     "paddle_generator",
     "replay",
     "squeeze",

@@ -4,7 +4,6 @@ import math
 
 import torch
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from torch_paddle._library import ops
 
@@ -15,8 +14,11 @@ def _unique(
     return_inverse: bool = False,
     return_counts: bool = False,
     axis: int | None = None,
-    dtype: torch.dtype = torch.int64,
+    dtype: torch.dtype | None = None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    # Here, because it brings in SymPy, which takes most of a second.
+    from torch.fx.experimental.symbolic_shapes import guard_or_false
+
     values, index, inverse, counts = ops._unique_shapes(
         x, return_index, return_inverse, return_counts, axis, dtype
     )

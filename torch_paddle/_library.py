@@ -29,5 +29,8 @@ def _load() -> None:
     torch.ops.load_library(_DIRECTORY / "libtorch_paddle.so")  # type: ignore[no-untyped-call]
 
 
+# For CMAKE_PREFIX_PATH: the headers, the library and the CMake package are under it.
+cmake_prefix_path = str(_DIRECTORY.parent)
+
 _load()
 ops = torch.ops.torch_paddle

@@ -16,8 +16,8 @@ from torch import Tensor
 _SELU_SATURATION = -1.6732632423543772 * 1.0507009873554805
 
 
-def _keep_mask(x: Tensor, shape: Sequence[int], p: float) -> Tensor:
-    return torch.rand(tuple(shape), dtype=torch.float32, device=x.device) >= p
+def _drop_mask(x: Tensor, shape: Sequence[int], p: float) -> Tensor:
+    return torch.rand(tuple(shape), dtype=torch.float32, device=x.device) < p
 
 
 def _along(x: Tensor, dims: Sequence[int]) -> list[int]:
@@ -29,7 +29,7 @@ def _elementwise(x: Tensor, p: float) -> Tensor:
         return x.masked_fill(x.new_ones((), dtype=torch.bool), 0)
     # A tensor, because torch would multiply by the reciprocal of a number.
     kept = torch.full((), float(np.float32(1) - np.float32(p)), dtype=x.dtype, device=x.device)
-    return torch.where(_keep_mask(x, x.shape, p), x / kept, 0)
+    return (x / kept).masked_fill_(_drop_mask(x, x.shape, p), 0)
 
 
 def _channels(dims_of: Callable[[int], Sequence[int]]) -> Callable[[Tensor, float], Tensor]:
@@ -38,7 +38,7 @@ def _channels(dims_of: Callable[[int], Sequence[int]]) -> Callable[[Tensor, floa
     def drop(x: Tensor, p: float) -> Tensor:
         if p == 1:
             return x * 0
-        return x * (1 / (1 - p)) * _keep_mask(x, _along(x, dims_of(x.dim())), p)
+        return x * (1 / (1 - p)) * ~_drop_mask(x, _along(x, dims_of(x.dim())), p)
 
     return drop
 
@@ -47,9 +47,9 @@ def _alpha(per_channel: bool) -> Callable[[Tensor, float], Tensor]:
     def drop(x: Tensor, p: float) -> Tensor:
         if p == 1:
             return x * 0
-        keep = _keep_mask(x, _along(x, (0, 1)) if per_channel else x.shape, p)
+        dropped = _drop_mask(x, _along(x, (0, 1)) if per_channel else x.shape, p)
         gain = 1 / math.sqrt((1 - p) * (1 + p * _SELU_SATURATION**2))
-        return torch.where(keep, x, _SELU_SATURATION) * gain - gain * _SELU_SATURATION * p
+        return x.masked_fill(dropped, _SELU_SATURATION) * gain - gain * _SELU_SATURATION * p
 
     return drop
 
@@ -66,6 +66,10 @@ def _layer(
             raise ValueError(f"dropout: p must be between 0 and 1, but it is {p}")
         if p == 0 or not (train and training):
             return input
+        if not input.is_floating_point():
+            raise RuntimeError(
+                f"dropout: the input must be floating-point, but it is {input.dtype}"
+            )
         return input.copy_(drop(input, p)) if inplace else drop(input, p)
 
     return layer
@@ -102,7 +106,15 @@ def _attention(
         )
     if enable_gqa:
         key, value = (t.repeat_interleave(query.size(-3) // t.size(-3), -3) for t in (key, value))
-    scores = query * (query.size(-1) ** -0.5 if scale is None else scale) @ key.mT
+    if attn_mask is not None and not (
+        attn_mask.dtype == torch.bool or attn_mask.is_floating_point()
+    ):
+        raise RuntimeError(f"attn_mask must be bool or floating-point, but it is {attn_mask.dtype}")
+    wide = torch.promote_types(query.dtype, torch.float32)
+    with torch.autocast(query.device.type, enabled=False):
+        scores = (
+            query.to(wide) * (query.size(-1) ** -0.5 if scale is None else scale) @ key.to(wide).mT
+        )
     if is_causal:
         scores = scores.where(
             scores.new_ones(scores.shape[-2:], dtype=torch.bool).tril(), -math.inf

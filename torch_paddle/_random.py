@@ -54,6 +54,8 @@ def multinomial(
         num_samples = _arguments.number("multinomial", "num_samples", num_samples, int)
     if type(num_samples) is int and abs(num_samples) >= 2**63:
         raise ValueError(f"multinomial: num_samples is {num_samples}, too large to index")
+    if generator is not None:
+        _refuse_export("multinomial")
     op = _multinomial if check else _multinomial_unchecked
     # Each argument that is passed costs a few percent of a small call.
     result: Tensor = (
@@ -92,6 +94,8 @@ def bernoulli(
         x = _arguments.tensor("bernoulli", "x", x)
     if p is not None and type(p) is not float:
         p = _arguments.number("bernoulli", "p", p, float)
+    if generator is not None:
+        _refuse_export("bernoulli")
     op = _bernoulli if check else _bernoulli_unchecked
     result: Tensor = (
         op(x, p)
@@ -135,6 +139,11 @@ def paddle_generator(seed: SupportsIndex) -> torch.Generator:
     """
     generator: torch.Generator = ops.paddle_generator(_key_word("seed", operator.index(seed)))
     return generator
+
+
+def _refuse_export(op: str) -> None:
+    if torch.compiler.is_exporting():
+        raise NotImplementedError(f"{op}: an exported graph cannot hold a generator")
 
 
 def _key_word(name: str, value: SupportsIndex) -> SupportsIndex:

@@ -7,6 +7,7 @@ a function mode replaces it first. A dispatch mode then sees every draw, and ser
 import contextlib
 import functools
 import inspect
+import os
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, SupportsIndex
@@ -32,6 +33,8 @@ _SERVED = {
         for suffix in ("", "_unchecked")
     ),
 }
+# Whose random operators are known to say so in their tags.
+_TAGGED_NAMESPACES = {"aten", "prim", "prims", "profiler", "c10d", "torch_paddle"}
 # Tagged as random, but they draw nothing.
 _HARMLESS = {"aten::_fused_sdp_choice", "aten::_nested_tensor_softmax_with_shape"}
 
@@ -87,6 +90,7 @@ class _ServeDraws(TorchDispatchMode):
         super().__init__()  # type: ignore[no-untyped-call]
         self._generator = generator
         self._functions = functions
+        self._process = os.getpid()
 
     def __torch_dispatch__(
         self,
@@ -96,9 +100,21 @@ class _ServeDraws(TorchDispatchMode):
         kwargs: dict[str, Any] | None = None,
     ) -> Any:  # noqa: ANN401
         kwargs = kwargs or {}
+        if func.namespace not in _TAGGED_NAMESPACES:
+            return _run_unless_it_draws(func, args, kwargs)
         if torch.Tag.nondeterministic_seeded not in func.tags or not _draws(func, args, kwargs):
             return func(*args, **kwargs)
         name, caller = func._schema.name, self._functions.running
+        if os.getpid() != self._process:
+            raise NotImplementedError(
+                f"replay: {caller or name} runs in a forked process, such as a DataLoader's "
+                "worker, where it would repeat the other processes' numbers"
+            )
+        if name == "aten::random_" and func._overloadname == "default":
+            raise NotImplementedError(
+                "replay: random_ without bounds has no counterpart in Paddle's stream. If it seeds "
+                "a DataLoader or a sampler, pass that generator=torch.Generator()"
+            )
         if _is_in_checkpoint():
             raise NotImplementedError(
                 f"replay: {caller or name} is under activation checkpointing, which would "
@@ -112,6 +128,15 @@ class _ServeDraws(TorchDispatchMode):
                 "in a way that has no counterpart in Paddle's stream"
             )
         return _with_generator(func)(*args, **kwargs | {"generator": self._generator})
+
+
+def _run_unless_it_draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> object:
+    """No mode sees inside another library's operator, so a draw shows only afterwards."""
+    before = torch.get_rng_state()
+    result = func(*args, **kwargs)
+    if not torch.equal(before, torch.get_rng_state()):
+        raise NotImplementedError(f"replay: {func._schema.name} draws torch's own random numbers")
+    return result
 
 
 def _draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:

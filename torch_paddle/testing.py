@@ -1,6 +1,7 @@
 """Compares one call in Paddle and in torch."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ __all__ = ["assert_parity"]
 _Leaves = dict[str, Any]
 
 
+@torch.enable_grad()
 def assert_parity(
     paddle_fn: Callable[..., object],
     torch_fn: Callable[..., object],
@@ -38,8 +40,8 @@ def assert_parity(
             inside lists, tuples and dicts. Anything else is passed as it is.
         seed: Both functions draw what Paddle draws after ``paddle.seed(seed)``. With None, each
             framework keeps its own random state.
-        check_grad: Whether to compare the gradients of all floating-point and complex inputs too,
-            for one random gradient of the outputs.
+        check_grad: Whether to compare gradients too, for one random gradient of the outputs. They
+            are those of the inputs that require grad or, if none does, of all that could.
         rtol: As in ``torch.testing.assert_close``. Give both tolerances or neither.
         atol: The same.
         **kwargs: Like ``args``.
@@ -49,13 +51,17 @@ def assert_parity(
     their_leaves: _Leaves = {}
     our_leaves: _Leaves = {}
 
+    marked: list[bool] = []
+    _map(lambda _, value: marked.append(getattr(value, "requires_grad", False)), inputs, "")
+
     def convert(leaves: _Leaves, copy: Callable[[Tensor], Any]) -> Any:  # noqa: ANN401
         def convert_leaf(path: str, value: object) -> object:
             if not isinstance(value, (Tensor, np.ndarray, paddle.Tensor)):
                 return value
             tensor = _as_torch(value)
             leaf = copy(tensor)
-            if not (check_grad and _is_differentiable(tensor)):
+            by_default = check_grad and not any(marked) and _is_differentiable(tensor)
+            if not (by_default or getattr(value, "requires_grad", False)):
                 return leaf
             leaf.requires_grad = True
             leaves[path] = leaf
@@ -115,10 +121,15 @@ def _structure(value: object) -> str:
         return f"a sequence of {len(value)}"
     if isinstance(value, (Tensor, np.ndarray, import_paddle().Tensor)):
         return "a tensor"
-    return "a number" if isinstance(value, (int, float, complex, np.number)) else repr(value)
+    if isinstance(value, (int, float, complex, np.number, np.bool_)):
+        return "a number"
+    if value is None or isinstance(value, (str, bytes)):
+        return repr(value)
+    raise TypeError(f"assert_parity: cannot compare {type(value)}; return its tensors")
 
 
 def _pair_up(theirs: Any, ours: Any, path: str) -> Iterator[tuple[str, Any, Any]]:  # noqa: ANN401
+    theirs, ours = (vars(v) if dataclasses.is_dataclass(v) else v for v in (theirs, ours))
     structure = _structure(theirs)
     if structure != _structure(ours):
         raise AssertionError(f"{path} is {structure} in Paddle, but {_structure(ours)} in torch")
@@ -160,12 +171,17 @@ def _gradients(
     if not pairs or not our_leaves:
         raise ValueError("assert_parity: check_grad needs a floating-point input and output")
     upstream = [torch.randn(b.shape, dtype=b.dtype, generator=generator) for _, b in pairs]
+    # Cloned, because Paddle refuses an output that is returned twice.
     their_roots = [
-        (a, to_paddle(u)) for (a, _), u in zip(pairs, upstream, strict=True) if not a.stop_gradient
+        (a.clone(), to_paddle(u))
+        for (a, _), u in zip(pairs, upstream, strict=True)
+        if not a.stop_gradient
     ]
     our_roots = [
         (b, u.to(b.device)) for (_, b), u in zip(pairs, upstream, strict=True) if b.requires_grad
     ]
+    if not their_roots and not our_roots:
+        raise ValueError("assert_parity: check_grad is set, but no output depends on an input")
 
     def differentiate(grad: Callable[..., Any], roots: list[Any], leaves: _Leaves) -> list[Any]:
         if not roots:

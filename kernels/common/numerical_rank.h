@@ -160,16 +160,16 @@ class NumericalRank {
     }
     const Value lead = head + norm;
     const Value factor = negligible ? Value{} : 1 / (norm * lead);
-    Value* follower = pivot + gap;
-    for (; followers >= 4; followers -= 4, follower += 4 * gap) {
-      apply<4>(pivot, lead, factor, length, stride, follower, gap);
+    int next = gap;
+    for (; followers >= 4; followers -= 4, next += 4 * gap) {
+      apply<4>(pivot, lead, factor, length, stride, pivot + next, gap);
     }
     if (followers >= 2) {
-      apply<2>(pivot, lead, factor, length, stride, follower, gap);
-      follower += 2 * gap;
+      apply<2>(pivot, lead, factor, length, stride, pivot + next, gap);
+      next += 2 * gap;
     }
     if (followers % 2 == 1) {
-      apply<1>(pivot, lead, factor, length, stride, follower, gap);
+      apply<1>(pivot, lead, factor, length, stride, pivot + next, gap);
     }
   }
 
@@ -187,8 +187,9 @@ class NumericalRank {
       }
     }
     for (int j = 0; j < count; ++j) {
-      weights[j] = (weights[j] + (lead * followers[j * gap])) * factor;
-      followers[j * gap] -= weights[j] * lead;
+      const int head = j * gap;
+      weights[j] = (weights[j] + (lead * followers[head])) * factor;
+      followers[head] -= weights[j] * lead;
     }
     for (int i = stride; i < length * stride; i += stride) {
       const Value element = pivot[i];

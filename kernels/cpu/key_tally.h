@@ -23,7 +23,7 @@ class KeyTally {
   };
 
   // Writes each row's entry to `numbers`, if that is not null. Returns false if it gave up.
-  bool run(const RowKeys& keys, int64_t begin, int64_t end, int64_t* numbers) {
+  bool run(const RowKeys& keys, int64_t begin, int64_t end, uint16_t* numbers) {
     begin_ = begin;
     max_entries_ = lesser(kMaxSlots / 2, (end - begin) / 4);
     spare_probes_ = 2 * (end - begin);
@@ -38,7 +38,7 @@ class KeyTally {
       }
       ++entries_[number].count;
       if (numbers != nullptr) {
-        numbers[row] = number;
+        numbers[row] = static_cast<uint16_t>(number);
       }
       return true;
     });
@@ -51,6 +51,7 @@ class KeyTally {
   static constexpr int64_t kNone = -1;
   static constexpr int64_t kTrialEntries = 2048;
   static constexpr int64_t kMinSlots = 128;
+  // Half full, that is as many entries as 16 bits can number.
   static constexpr int64_t kMaxSlots = int64_t{1} << 17;
 
   struct Slot {

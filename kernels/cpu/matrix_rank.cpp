@@ -98,7 +98,7 @@ class GroupRanks {
     return {{storage, args_.rows, args_.columns, 1, column_stride_}, args_.hermitian};
   }
 
-  bool finish(int64_t group, const Rank& reduced) const {
+  [[nodiscard]] bool finish(int64_t group, const Rank& reduced) const {
     using Doubles = Vector<double, kSize>;
     const auto scaled = [&](Tolerance tolerance, Value scale) {
       Doubles values = Doubles{} + tolerance.constant;
@@ -110,7 +110,7 @@ class GroupRanks {
     const Value ranks =
         reduced.rank(scaled(args_.absolute, reduced.scale()), scaled(args_.relative, Value{} + 1));
     const auto integers = __builtin_convertvector(ranks, Vector<int32_t, kSize>);
-    const int64_t count = lesser<int64_t>(kSize, args_.count - (group * kSize));
+    const auto count = lesser<int64_t>(kSize, args_.count - (group * kSize));
     for (int lane = 0; lane < count; ++lane) {
       args_.out[(group * kSize) + lane] = integers[lane];
     }

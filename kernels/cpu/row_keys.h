@@ -134,7 +134,7 @@ class TypedRowKeys final : public RowKeys {
 
   void plan_fields(int64_t rows) {
     // Even if each varies by one bit only, no more columns than this fit.
-    const int64_t columns = lesser<int64_t>(width_, 64);
+    const auto columns = lesser<int64_t>(width_, 64);
     std::vector<uint64_t> lowest(columns, kNanKey);
     std::vector<uint64_t> highest(columns, 0);
     for (int64_t i = 0; i < rows; ++i) {

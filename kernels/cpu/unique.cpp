@@ -62,10 +62,11 @@ void describe(const Groups<T>& groups, int64_t group, const TypedRowKeys<T>& key
 template <class T>
 bool group_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, const Parts& parts) {
   std::vector<std::vector<KeyTally::Entry>> tallies(parts.count());
+  const auto numbers = make_scratch<uint16_t>(args.inverse == nullptr ? 0 : args.rows);
   std::atomic<bool> complete = true;
   parts.for_each([&](int64_t part) {
     KeyTally tally;
-    if (tally.run(keys, parts.begin(part), parts.end(part), args.inverse)) {
+    if (tally.run(keys, parts.begin(part), parts.end(part), numbers.get())) {
       tallies[part] = tally.entries();
     } else {
       complete = false;
@@ -104,10 +105,9 @@ bool group_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, cons
   if (args.inverse != nullptr) {
     parts.for_each([&](int64_t part) {
       const int64_t* renumbered = group_of.data() + first_entries[part];
-      for (int64_t& number :
-           std::span(args.inverse + parts.begin(part), args.inverse + parts.end(part))) {
-        number = renumbered[number];
-      }
+      const int64_t begin = parts.begin(part);
+      std::transform(numbers.get() + begin, numbers.get() + parts.end(part), args.inverse + begin,
+                     [=](uint16_t number) { return renumbered[number]; });
     });
   }
   return true;

@@ -57,7 +57,7 @@ at::Tensor is_close(const at::Tensor& x, const at::Tensor& y) {
 }
 
 at::Tensor is_equal(const at::Tensor& x, const at::Tensor& y) {
-  at::Tensor same = x.eq(y);
+  const at::Tensor same = x.eq(y);
   if (x.is_complex()) {
     // Paddle compares both parts exactly once either is too large for a float32.
     return same.logical_or_(is_close(at::real(x), at::real(y))
@@ -70,7 +70,7 @@ at::Tensor is_equal(const at::Tensor& x, const at::Tensor& y) {
 
 at::Tensor relate_by_aten(Relation relation, const at::Tensor& x, const at::Tensor& y) {
   if (relation == Relation::kEqual || relation == Relation::kNotEqual) {
-    at::Tensor equal = is_equal(x.detach(), y.detach());
+    const at::Tensor equal = is_equal(x.detach(), y.detach());
     return relation == Relation::kEqual ? equal : equal.logical_not_();
   }
   const auto ordered = [&](const at::Tensor& a, const at::Tensor& b) {

@@ -94,7 +94,8 @@ at::Tensor equate(Comparison comparison, const at::Tensor& x, const at::Scalar& 
   at::Tensor number = to_tensor(y, y.type());
   if (at::isIntegralType(x.scalar_type(), /*includeBool=*/false) &&
       x.scalar_type() != at::kUInt64) {
-    if (!y.isSymbolic() && !(exact_value(y) >= -0x1p63L && exact_value(y) < 0x1p63L)) {
+    const bool fits = y.isSymbolic() || (exact_value(y) >= -0x1p63L && exact_value(y) < 0x1p63L);
+    if (!fits) {
       return at::full_like(x, comparison == Comparison::kNotEqual, at::kBool);
     }
     number = number.to(at::kLong);

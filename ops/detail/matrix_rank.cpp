@@ -77,7 +77,8 @@ std::optional<kernels::BatchLayout> batch_layout(const at::Tensor& x, at::IntArr
       layout.sizes[last] *= *size;
       continue;
     }
-    if (layout.sizes[last] != 1 && ++last == kernels::BatchLayout::kMaxDims) {
+    last += layout.sizes[last] == 1 ? 0 : 1;
+    if (last == kernels::BatchLayout::kMaxDims) {
       return std::nullopt;
     }
     layout.dims = last + 1;

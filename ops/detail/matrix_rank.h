@@ -50,6 +50,8 @@ std::optional<kernels::MatrixRankArgs> rank_kernel_args(const RankCall& call,
 // Through ATen's solvers, for matrices of any size on any device.
 at::Tensor rank_by_solver(const RankCall& call, const RankTolerances& tolerances);
 
+at::Tensor matrix_rank_cpu(const RankCall& call);
+
 // Explains the first element of `x` that is NaN or infinite.
 [[noreturn]] void throw_not_finite(const at::Tensor& x);
 

@@ -82,7 +82,7 @@ at::Tensor rank_by_solver(const RankCall& call, const RankTolerances& tolerances
   const std::vector<double> values = singular_values(x, call.hermitian);
   const int64_t length = std::min(x.size(-2), x.size(-1));
 
-  at::Tensor out = cpu_result(c10::asIntArrayRefUnchecked(call.shape), at::kLong);
+  const at::Tensor out = cpu_result(c10::asIntArrayRefUnchecked(call.shape), at::kLong);
   const std::vector<double> absolute = per_result(tolerances.absolute, out.numel());
   const std::vector<double> relative = per_result(tolerances.relative, out.numel());
   // Each result starts as the index of its matrix.

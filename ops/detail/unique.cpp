@@ -87,7 +87,7 @@ Grouping group_on_cpu(const at::Tensor& rows, Wanted wanted) {
 Grouping group_by_aten(const at::Tensor& rows, Wanted wanted) {
   const auto [sorted, order] =
       merge_columns(to_codes(rows)).sort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
-  at::Tensor starts = sorted.ne(sorted.roll(1));
+  const at::Tensor starts = sorted.ne(sorted.roll(1));
   starts.slice(0, 0, 1).fill_(true);
   if (rows.is_floating_point()) {
     starts.logical_or_(rows.isnan().any(1).index_select(0, order));

@@ -26,7 +26,8 @@ template <class T>
 struct Batch {
   Batch(Extents extents, Layout layout) {
     const auto [count, rows, columns] = extents;
-    const int64_t strides[][2] = {{columns, 1}, {1, rows}, {columns + 3, 1}, {2, 2 * rows}};
+    const int64_t strides[][2] = {
+        {columns, 1}, {1, rows}, {columns + 3, 1}, {2, int64_t{2} * rows}};
     const auto [row_stride, column_stride] = strides[static_cast<int>(layout)];
     const int64_t span = ((rows - 1) * row_stride) + ((columns - 1) * column_stride) + 1;
     values.resize(count * span);
@@ -80,7 +81,7 @@ TYPED_TEST(MatrixRank, CountsIndependentColumnsInEveryLayout) {
       Batch<T> batch(extents, layout);
       std::vector<int64_t> expected;
       for (int64_t matrix = 0; matrix < extents.count; ++matrix) {
-        const auto rank = static_cast<int>((matrix * 7 + 1) % (extents.columns + 1));
+        const auto rank = static_cast<int>(((matrix * 7) + 1) % (extents.columns + 1));
         expected.push_back(rank);
         for (int column = 0; rank > 0 && column < extents.columns; ++column) {
           for (int row = column % rank; row < extents.rows; ++row) {

@@ -1,0 +1,14 @@
+// Every operator. Installed programs include this as <torch_paddle/torch_paddle.h>.
+#pragma once
+
+#include "bernoulli.h"
+#include "cast.h"
+#include "compare.h"
+#include "key.h"
+#include "matrix_rank.h"
+#include "multi_dot.h"
+#include "multinomial.h"
+#include "paddle_generator.h"
+#include "squeeze.h"
+#include "stack.h"
+#include "unique.h"

@@ -1,0 +1,257 @@
+"""Exported graphs, checked by onnx and run in onnxruntime."""
+
+import functools
+import importlib
+import os
+
+import numpy as np
+import pytest
+import torch
+from goodness_of_fit import fits, sequence_probabilities, sequences_fit
+from hypothesis import given
+from hypothesis import strategies as st
+from parity import assert_same, inputs, name_of
+
+import torch_paddle as tp
+
+# A GPU machine may lack them, but CI must not.
+require = importlib.import_module if os.environ.get("CI") else pytest.importorskip
+onnx, onnxruntime = require("onnx"), require("onnxruntime")
+
+# Of the operators that TensorRT 10's ONNX parser supports, those that our graphs may hold.
+TENSORRT = {
+    *["Abs", "Add", "And", "Cast", "CastLike", "Clip", "Concat", "Constant", "ConstantOfShape"],
+    *["CumSum", "Div", "Equal", "Expand", "Gather", "GatherElements", "Greater", "GreaterOrEqual"],
+    *["Identity", "Less", "LessOrEqual", "Log", "MatMul", "Min", "Mul", "Neg", "Not", "Or"],
+    *["RandomUniformLike", "ReduceMax", "ReduceProd", "Reshape", "Shape", "Slice", "Squeeze"],
+    *["Sub", "TopK", "Transpose", "Unsqueeze", "Where"],
+}
+COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
+FULL = [torch.float32, torch.float64]
+
+
+class Wrapper(torch.nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *x):
+        return self.function(*x)
+
+
+def to_onnx(function, *examples, dynamic=(0,)):
+    """The dimensions `dynamic` of the first input may take any size."""
+    sizes = [dict.fromkeys(dynamic, torch.export.Dim.DYNAMIC), *[None] * (len(examples) - 1)]
+    return torch.onnx.export(
+        Wrapper(function).eval(),
+        examples,
+        dynamic_shapes=(tuple(sizes),),
+        custom_translation_table=tp.onnx.translation_table(),
+        verbose=False,
+    ).model_proto
+
+
+def export(function, *examples, dynamic=(0,), extra_operators=()):
+    model = to_onnx(function, *examples, dynamic=dynamic)
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.op_type for node in model.graph.node} <= {*TENSORRT, *extra_operators}
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+
+    def run(*x):
+        feeds = {i.name: t.numpy() for i, t in zip(session.get_inputs(), x, strict=True)}
+        return [torch.from_numpy(np.asarray(result)) for result in session.run(None, feeds)]
+
+    run.model = model
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _seed_onnxruntime():
+    onnxruntime.set_seed(1)
+
+
+def sample_all_ways(x):
+    return [
+        tp.multinomial(x),
+        tp.multinomial(x, 3, True, check=False),
+        tp.multinomial(x, 3),
+        tp.multinomial(x[0], 20_000, True),
+        tp.multinomial(x[0], 3),
+        tp.bernoulli(x),
+        tp.bernoulli(x, 0.25),
+    ]
+
+
+@functools.cache
+def samplers(dtype):
+    return export(sample_all_ways, torch.ones(4, 6, dtype=dtype), dynamic=(0, 1))
+
+
+@pytest.mark.parametrize("dtype", FULL, ids=name_of)
+def test_samplers_have_the_right_distribution(dtype):
+    weights = torch.tensor([0, 0.1, 0.9, 0, 0.4, 1, 0], dtype=dtype)
+    one, several, distinct, flat, _, trials, constant = samplers(dtype)(weights.repeat(50_000, 1))
+    assert all(fits(samples, weights) for samples in (one, several, flat))
+    assert sequences_fit(distinct, sequence_probabilities(weights, 3))
+    torch.testing.assert_close(trials.mean(0), weights, rtol=0, atol=0.01)
+    assert (trials[:, 0].sum(), trials[:, 5].sum()) == (0, 50_000)
+    assert constant.mean() == pytest.approx(0.25, abs=0.005)
+
+
+@given(
+    dtype=st.sampled_from(FULL),
+    rows=st.integers(1, 5),
+    categories=st.integers(3, 300),
+    scale=st.sampled_from(["tiny", "eps", "max"]),
+)
+def test_samplers_never_draw_a_zero_weight(dtype, rows, categories, scale):
+    kept = (torch.rand(rows, categories) < 0.1).scatter(
+        1, torch.rand(rows, categories).topk(3)[1], 1
+    )
+    x = (
+        (torch.rand(rows, categories, dtype=dtype) + 1)
+        / 2
+        * kept
+        * getattr(torch.finfo(dtype), scale)
+    )
+    results = samplers(dtype)(x)
+    for result, eager in zip(results, sample_all_ways(kept.to(dtype)), strict=True):
+        assert (result.dtype, result.shape) == (eager.dtype, eager.shape)
+    assert all(kept.gather(1, result).all() for result in results[:3])
+    assert all(kept[0, result].all() for result in results[3:5])
+    assert (results[2].sort().values.diff() > 0).all()
+
+
+def test_a_long_tail_is_kept_and_needs_no_samples_by_categories_tensor():
+    weights = torch.cat([torch.ones(1), torch.full((10**6,), 5e-8)])
+    run = export(lambda x: tp.multinomial(x, 200_000, True), weights, dynamic=())
+    assert (run(weights)[0] > 0).double().mean() == pytest.approx(0.05 / 1.05, abs=0.003)
+
+
+def test_two_nodes_draw_independently_from_the_first_run_on():
+    x = torch.ones(1000)
+    model = to_onnx(lambda x: (tp.multinomial(x), tp.multinomial(x)), x, dynamic=())
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    pairs = torch.tensor(np.array([session.run(None, {"x_0": x.numpy()}) for _ in range(3000)]))
+    assert (pairs[0, 0] - pairs[0, 1]).abs() > 5
+    assert fits(pairs[:, 0] // 200 * 5 + pairs[:, 1] // 200, torch.ones(25))
+
+
+def deterministic(x, y):
+    """`x` is [batch, 3], and `y` is [3]."""
+    results = [getattr(tp, name)(x, other) for name in COMPARISONS for other in (y, 1.5)]
+    results += [tp.less_than(x, 2**53 + 1), tp.cast(x, "bool"), tp.cast(x, "float32")]
+    results += [tp.squeeze(tp.unsqueeze(x, [2, 0, -1]), [0, 3]), tp.stack([x, x + y, x], -1)]
+    return [*results, tp.stack([y[0], y[1]])]
+
+
+def uniques(x):
+    cube = tp.stack([x, x.flip(0)], 0)
+    return [
+        *tp.unique(x, True, True, True),
+        *tp.unique(cube, True, True, False, 2, "int32"),
+        tp.unique(x, axis=0),
+    ]
+
+
+@functools.cache
+def exported(function, dtype):
+    examples = torch.ones(2, 3, dtype=dtype), torch.ones(3, dtype=dtype)
+    if function is uniques:
+        return export(function, examples[0], extra_operators=["Unique"])
+    return export(function, *examples)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, *FULL, torch.int32, torch.int64], ids=name_of)
+@given(data=st.data(), batch=st.integers(1, 9))
+def test_tensor_operators(dtype, data, batch):
+    x, y = (data.draw(inputs(dtype, shape)).values for shape in ([batch, 3], [3]))
+    for pair in zip(exported(deterministic, dtype)(x, y), deterministic(x, y), strict=True):
+        assert_same(*pair)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
+@given(data=st.data(), batch=st.integers(1, 9))
+def test_unique(dtype, data, batch):
+    x = data.draw(inputs(dtype, [batch, 3], [0, 1, -1, 2**53 + 1])).values
+    for pair in zip(exported(uniques, dtype)(x), uniques(x), strict=True):
+        assert_same(*pair)
+
+
+def test_paddles_tensorrt_casts_stay_int64():
+    def casts(x):
+        return (
+            tp.cast(tp.cast(x, "float16"), "int32"),
+            tp.cast(x * 2**40, "int64"),
+            tp.cast(x, "bool"),
+        )
+
+    run = export(casts, torch.ones(7, 3))
+    for batch in [3, 10]:
+        x = (30 * torch.randn(batch, 3)).relu()
+        torch.testing.assert_close(run(x), list(casts(x)))
+    for node in samplers(torch.float32).model.graph.node:
+        targets = [attribute.i for attribute in node.attribute if attribute.name == "to"]
+        assert onnx.TensorProto.INT32 not in targets
+
+
+@pytest.mark.parametrize("dtype", FULL, ids=name_of)
+def test_multi_dot(dtype):
+    def chains(x, a, b, v):
+        return (
+            tp.multi_dot([x, a, b, v]),
+            tp.multi_dot([v, b.t(), a.t()]),
+            tp.multi_dot([v, b.t(), b, v]),
+        )
+
+    _, *rest = x = [torch.randn(s, dtype=dtype) for s in [(4, 5), (5, 6), (6, 7), (7,)]]
+    run = export(chains, *x)
+    for batch in [1, 9]:
+        x = [torch.randn(batch, 5, dtype=dtype), *rest]
+        torch.testing.assert_close(run(*x), list(chains(*x)), rtol=1e-4, atol=1e-4)
+    # In the cheapest order, no product is a matrix.
+    graph = run.model.graph
+    ranks = {
+        v.name: len(v.type.tensor_type.shape.dim)
+        for v in [*graph.output, *onnx.shape_inference.infer_shapes(run.model).graph.value_info]
+    }
+    assert {ranks[node.output[0]] for node in graph.node if node.op_type == "MatMul"} == {0, 1}
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (tp.matrix_rank, "no singular value decomposition"),
+        (lambda x: tp.multinomial(x, key=tp.key(1)), "take no key"),
+        (lambda x: tp.bernoulli(x, key=tp.key(1)), "take no key"),
+        (
+            functools.partial(tp.multinomial, generator=tp.paddle_generator(1)),
+            "cannot hold a generator",
+        ),
+    ],
+)
+def test_refusals_give_the_reason(function, reason):
+    with pytest.raises(torch.onnx.OnnxExporterError, match=reason):
+        to_onnx(function, torch.ones(3, 3))
+
+
+@pytest.mark.cuda
+def test_tensorrt_builds_and_runs_the_graphs():
+    tensorrt = pytest.importorskip("tensorrt")
+
+    def function(x):
+        return tp.multinomial(x, 2), tp.multinomial(x, 4, True), tp.less_than(tp.bernoulli(x), 0.5)
+
+    x = torch.tensor([[0.0, 1, 0, 1]]).repeat(3, 1)
+    logger = tensorrt.Logger()
+    builder = tensorrt.Builder(logger)
+    network = builder.create_network()
+    parser = tensorrt.OnnxParser(network, logger)
+    assert parser.parse(to_onnx(function, x, dynamic=()).SerializeToString()), parser.get_error(0)
+    plan = builder.build_serialized_network(network, builder.create_builder_config())
+    engine = tensorrt.Runtime(logger).deserialize_cuda_engine(plan)
+    buffers = [x.cuda(), *(torch.empty_like(result, device="cuda") for result in function(x))]
+    assert engine.create_execution_context().execute_v2([b.data_ptr() for b in buffers])
+    assert buffers[1].sort().values.tolist() == [[1, 3]] * 3
+    assert set(buffers[2].flatten().tolist()) <= {1, 3}
+    assert torch.equal(buffers[3].cpu(), x == 0)

@@ -1,0 +1,65 @@
+"""multi_dot, stack and unique in ONNX."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+from onnxscript import DOUBLE, INT64
+from onnxscript import opset18 as op
+
+from torch_paddle._library import ops
+
+# A tensor in the graph that the exporter is building.
+Value: TypeAlias = Any
+
+# The order of a chain is fixed at export. A dynamic size, usually the batch, counts as this.
+_NOMINAL_SIZE = 32
+
+
+def matrix_rank(
+    x: Value, tol: Value = None, hermitian: bool = False, atol: Value = None, rtol: Value = None
+) -> NoReturn:
+    raise NotImplementedError("matrix_rank: standard ONNX has no singular value decomposition")
+
+
+def multi_dot(x: Sequence[Value]) -> Value:
+    first, last = x[0].shape, x[-1].shape
+    extents = [first[0] if len(first) == 2 else 1, *(operand.shape[0] for operand in x[1:])]
+    extents.append(last[1] if len(last) == 2 else 1)
+    order = ops._multi_dot_order([n if isinstance(n, int) else _NOMINAL_SIZE for n in extents])
+    # MatMul reads a 1-D left factor as a row and a 1-D right one as a column.
+    nodes = list(x)
+    for left, right in zip(order[::2], order[1::2], strict=True):
+        nodes.append(op.MatMul(nodes[left], nodes[right]))
+    return nodes[-1]
+
+
+def stack(x: Sequence[Value], axis: int = 0) -> Value:
+    return op.Concat(*(op.Unsqueeze(tensor, [axis]) for tensor in x), axis=axis)
+
+
+def unique(
+    x: Value,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    dtype: int | None = None,
+) -> tuple[Value, ...]:
+    dtype = INT64.dtype if dtype in (None, -1) else dtype  # The exporter spells None as -1.
+    nothing = op.Cast(op.Slice(op.Constant(value_ints=[0]), [0], [0]), to=dtype)
+    if 0 in list(x.shape):
+        return op.Identity(x), *(op.Identity(nothing) for _ in range(3))
+    # onnxruntime has no Unique for most narrower types.
+    wide = op.Cast(x, to=DOUBLE.dtype if x.dtype.is_floating_point() else INT64.dtype)
+    if axis is None:
+        values, *rest = op.Unique(op.Reshape(wide, [-1]))
+    else:
+        # Paddle orders slices with the axis swapped to the front.
+        swap = list(range(len(x.shape)))
+        swap[0], swap[axis] = swap[axis], swap[0]
+        values, *rest = op.Unique(op.Transpose(wide, perm=swap), axis=0)
+        values = op.Transpose(values, perm=swap)
+    wanted = zip(rest, (return_index, return_inverse, return_counts), strict=True)
+    return op.Cast(values, to=x.dtype), *(
+        op.Cast(result, to=dtype) if asked else op.Identity(nothing) for result, asked in wanted
+    )
