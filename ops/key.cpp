@@ -5,6 +5,7 @@
 #include <ATen/ops/stack.h>
 #include <torch/library.h>
 
+#include <algorithm>
 #include <type_traits>
 #include <utility>
 
@@ -58,7 +59,8 @@ at::Tensor key_composite(Seed seed, Step step, std::optional<at::Device> device)
     return at::stack({seeds, steps});
   }
   detail::check_broadcast("key", "seed", seeds.sym_sizes(), "step", steps.sym_sizes());
-  return at::stack(at::broadcast_tensors({seeds, steps}), -1);
+  // Not -1, which torch 2.11's DTensor misreads.
+  return at::stack(at::broadcast_tensors({seeds, steps}), std::max(seeds.dim(), steps.dim()));
 }
 
 template <class Seed, class Step>
