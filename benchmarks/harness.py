@@ -88,6 +88,7 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
     counts = {}
     for name, call in calls.items():
         if name not in job.capped or _finishes_in_time(call):
+            call()  # The first call may import modules.
             warm = _time_calls(call, 1, device)
             if warm < _ROUND_SECONDS:
                 warm = min(_time_calls(call, 1, device) for _ in range(_WARM_UP_CALLS))

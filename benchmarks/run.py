@@ -100,21 +100,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
-    parser.add_argument("--suite", choices=SUITES, help="print one suite's table and stop")
+    parser.add_argument("--suite", choices=SUITES, help="measure only this suite's table")
     arguments = parser.parse_args()
-    if arguments.suite:
-        jobs = SUITES[arguments.suite].jobs(arguments.device)
-        print(report.ratio_table([measure(job, arguments.device) for job in jobs]))
-        return
     if arguments.write and arguments.device != "cpu":
         parser.error("the page's generated tables are the CPU's")
+    if arguments.suite:
+        jobs = SUITES[arguments.suite].jobs(arguments.device)
+        text = report.ratio_table([measure(job, arguments.device) for job in jobs])
+        print(text)
+        if arguments.write:
+            report.write_section(DOCS / "performance.md", arguments.suite, text)
+        return
     results: list[Result] = []
     for name, text in sections(arguments.device, results):
         print(f"{name}\n\n{text}\n", flush=True)
         if arguments.write:
             report.write_section(DOCS / "performance.md", name, text)
     if arguments.write:
-        report.draw_chart(results, DOCS / "performance.png")
+        report.draw_chart(results[: len(sampling.jobs("cpu"))], DOCS / "performance.png")
 
 
 # At import, so that it also reaches the processes that this one starts.

@@ -23,12 +23,9 @@ at::Tensor to_cpu(const char* op, const at::Tensor& x) {
 }
 
 // The CPU kernel cannot use the device's generator, but can use a key that is drawn from it.
-OptionalTensor cpu_key(const at::Tensor& x, const OptionalTensor& key, const Generator& generator) {
-  if (generator.has_value() && generator->defined()) {
-    return x.new_empty({2}, at::kLong).random_(generator).cpu();
-  }
+at::Tensor cpu_key(const at::Tensor& x, const OptionalTensor& key, const Generator& generator) {
   const at::Tensor* words = detail::given(key);
-  return words == nullptr ? std::nullopt : OptionalTensor(words->cpu());
+  return words == nullptr ? x.new_empty({2}, at::kLong).random_(generator).cpu() : words->cpu();
 }
 
 template <auto* on_cpu>

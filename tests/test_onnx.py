@@ -24,7 +24,7 @@ TENSORRT = {
     *["CumSum", "Div", "Equal", "Expand", "Gather", "GatherElements", "Greater", "GreaterOrEqual"],
     *["Identity", "Less", "LessOrEqual", "Log", "MatMul", "Min", "Mul", "Neg", "Not", "Or"],
     *["RandomUniformLike", "ReduceMax", "ReduceProd", "Reshape", "Shape", "Slice", "Squeeze"],
-    *["Sub", "TopK", "Transpose", "Unsqueeze", "Where"],
+    *["Sub", "TopK", "Transpose", "Unsqueeze", "Where", "Floor", "Max", "ReduceSumSquare"],
 }
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
 FULL = [torch.float32, torch.float64]
@@ -131,10 +131,15 @@ def test_a_long_tail_is_kept_and_needs_no_samples_by_categories_tensor():
 def test_two_nodes_draw_independently_from_the_first_run_on():
     x = torch.ones(1000)
     model = to_onnx(lambda x: (tp.multinomial(x), tp.multinomial(x)), x, dynamic=())
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    pairs = torch.tensor(np.array([session.run(None, {"x_0": x.numpy()}) for _ in range(3000)]))
-    assert (pairs[0, 0] - pairs[0, 1]).abs() > 5
-    assert fits(pairs[:, 0] // 200 * 5 + pairs[:, 1] // 200, torch.ones(25))
+
+    def session(seed):
+        onnxruntime.set_seed(seed)
+        return onnxruntime.InferenceSession(model.SerializeToString())
+
+    # The runs of one session, and the first runs of many.
+    for sessions in [[session(1)] * 3000, map(session, range(1, 10**9, 2_500_009))]:
+        pairs = torch.tensor(np.array([s.run(None, {"x_0": x.numpy()}) for s in sessions]))
+        assert fits(pairs[:, 0] // 200 * 5 + pairs[:, 1] // 200, torch.ones(25))
 
 
 def deterministic(x, y):
@@ -221,6 +226,7 @@ def test_multi_dot(dtype):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
+        (lambda x: tp.unique(x.to(torch.uint64)), "cannot order uint64"),
         (tp.matrix_rank, "no singular value decomposition"),
         (lambda x: tp.multinomial(x, key=tp.key(1)), "take no key"),
         (lambda x: tp.bernoulli(x, key=tp.key(1)), "take no key"),

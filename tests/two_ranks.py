@@ -34,6 +34,14 @@ def check_operators(mesh):
     check_stays_sharded(mesh, tp.matrix_rank, matrices)
     check_stays_sharded(mesh, lambda x: tp.matrix_rank(x, tol), matrices, dim=1, result_dim=2)
 
+    check_stays_sharded(mesh, lambda x: tp.squeeze(x, 0), x[None], dim=1)
+
+    everywhere = distribute_tensor(x, mesh)
+    drawn = tp.multinomial(everywhere, key=tp.key(1))
+    assert torch.equal(drawn.to_local(), tp.multinomial(x, key=tp.key(1)))
+    with pytest.raises(ValueError, match="a replicated x needs a key"):
+        tp.multinomial(everywhere)
+
     rows, columns = (distribute_tensor(x, mesh, [Shard(dim)]) for dim in (0, 1))
     sharded_keys = tp.key(distribute_tensor(torch.arange(7), mesh, [Shard(0)]), 5)
     for weights in (rows, columns):

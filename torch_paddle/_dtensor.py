@@ -53,12 +53,16 @@ def _run_on_shards(
 def _sample(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> DTensor:
     result = _result_on_meta(op, args)
     name, x, key = op._schema.name.partition("::")[2], args[0], args[-1]
-    has_row_keys = len(args) > 1 and isinstance(key, Tensor) and key.dim() == 2
-    if not has_row_keys and isinstance(x, DTensor) and any(p.is_shard() for p in x.placements):
+    has_key = len(args) > 1 and isinstance(key, Tensor)
+    has_row_keys = has_key and key.dim() == 2
+    placements = x.placements if isinstance(x, DTensor) else ()
+    if not has_row_keys and not all(p.is_replicate() or p.is_partial() for p in placements):
         raise ValueError(
             f"{name}: a sharded x needs one key for each row, or equally seeded ranks would repeat "
             "each other's noise"
         )
+    if not has_key:
+        raise ValueError(f"{name}: a replicated x needs a key, or the ranks' samples could differ")
     rows = {0: 0} if has_row_keys and (x.dim() == 2 or name.startswith("bernoulli")) else {}
     return _run_on_shards(op, args, kwargs, result, {0: rows, len(args) - 1: rows})
 

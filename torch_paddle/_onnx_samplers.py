@@ -8,8 +8,9 @@ from onnxscript import opset18 as op
 # A tensor in the graph that the exporter is building.
 Value: TypeAlias = Any
 
-# onnxruntime gives a graph's random nodes nearly equal seeds, and so nearly equal first numbers.
-_DISCARDED = 8
+# onnxruntime gives a graph's random nodes neighbouring seeds of one linear generator, so their
+# numbers lie at fixed distances. Each node rotates its own by a non-linear function of a few more.
+_EXTRA_DRAWS = 8
 
 
 def _ints(*values: int) -> Value:
@@ -26,10 +27,17 @@ def _refuse_key(name: str, key: Value) -> None:
 def _uniform(shape: Value) -> Value:
     """float64 numbers strictly between 0 and 1, with float32's resolution."""
     count = op.ReduceProd(op.Concat(shape, _ints(1), axis=0))
-    end = op.Add(count, _ints(_DISCARDED))
-    noise = op.RandomUniformLike(op.Expand(op.Constant(value_float=0.0), end), dtype=FLOAT.dtype)
-    noise = op.Clip(op.Slice(noise, _ints(_DISCARDED), end), 1e-30, 1 - 2**-24)
-    return op.Cast(op.Reshape(noise, shape, allowzero=1), to=DOUBLE.dtype)
+    end = op.Add(count, _ints(_EXTRA_DRAWS))
+    draws = op.RandomUniformLike(op.Expand(op.Constant(value_float=0.0), end), dtype=FLOAT.dtype)
+    draws = op.Cast(draws, to=DOUBLE.dtype)
+    extra = op.Slice(draws, _ints(0), _ints(_EXTRA_DRAWS))
+    shifted = op.Add(op.Slice(draws, _ints(_EXTRA_DRAWS), end), op.ReduceSumSquare(extra))
+    noise = op.Max(
+        op.Sub(shifted, op.Floor(shifted)), op.Constant(value=ir.tensor(1e-30, DOUBLE.dtype))
+    )
+    return op.Reshape(
+        op.Min(noise, op.Constant(value=ir.tensor(1 - 2**-24, DOUBLE.dtype))), shape, allowzero=1
+    )
 
 
 def bernoulli(x: Value, p: Value = None, key: Value = None, generator: Value = None) -> Value:

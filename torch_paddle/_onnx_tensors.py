@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
-from onnxscript import DOUBLE, INT64
+from onnxscript import DOUBLE, INT64, UINT64
 from onnxscript import opset18 as op
 
 from torch_paddle._library import ops
@@ -49,6 +49,8 @@ def unique(
     nothing = op.Cast(op.Slice(op.Constant(value_ints=[0]), [0], [0]), to=dtype)
     if 0 in list(x.shape):
         return op.Identity(x), *(op.Identity(nothing) for _ in range(3))
+    if x.dtype == UINT64.dtype:
+        raise NotImplementedError("unique: ONNX runtimes cannot order uint64")
     # onnxruntime has no Unique for most narrower types.
     wide = op.Cast(x, to=DOUBLE.dtype if x.dtype.is_floating_point() else INT64.dtype)
     if axis is None:

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -22,26 +23,28 @@ class KeyTally {
     int64_t count;
   };
 
-  // Writes each row's entry to `numbers`, if that is not null. Returns false if it gave up.
+  // Writes each row's entry to `numbers`. Returns false if it gave up.
   bool run(const RowKeys& keys, int64_t begin, int64_t end, uint16_t* numbers) {
     begin_ = begin;
     max_entries_ = lesser(kMaxSlots / 2, (end - begin) / 4);
     spare_probes_ = 2 * (end - begin);
-    return resize(kMinSlots) && keys.all_of(begin, end, [&](int64_t row, uint64_t key) {
-      const Slot& home = slots_[home_of(key)];
-      int64_t number = home.number;
-      if (home.key != key || number == kNone) [[unlikely]] {
-        number = find_or_add(key, row, keys.stands_for_nan(key));
-        if (number == kNone) {
-          return false;
-        }
-      }
-      ++entries_[number].count;
-      if (numbers != nullptr) {
-        numbers[row] = static_cast<uint16_t>(number);
-      }
-      return true;
-    });
+    const bool complete =
+        resize(kMinSlots) && keys.all_of(begin, end, [&](int64_t row, uint64_t key) {
+          const Slot& home = slots_[home_of(key)];
+          int64_t number = home.number;
+          if (home.key != key || number == kNone) [[unlikely]] {
+            number = find_or_add(key, row, keys.stands_for_nan(key));
+            if (number == kNone) {
+              return false;
+            }
+          }
+          numbers[row] = static_cast<uint16_t>(number);
+          return true;
+        });
+    if (complete) {
+      count(numbers + begin, end - begin);
+    }
+    return complete;
   }
 
   // In the order of their first rows.
@@ -60,6 +63,24 @@ class KeyTally {
   };
 
   [[nodiscard]] uint64_t home_of(uint64_t key) const { return (key * kGoldenRatio) >> shift_; }
+
+  // Apart from the lookups, and reading ahead: where a processor may not speculate past a store,
+  // each load would wait for the address of the count before it.
+  void count(const uint16_t* numbers, int64_t size) {
+    constexpr int kAhead = 8;
+    int64_t i = 0;
+    for (; i + kAhead <= size; i += kAhead) {
+      uint64_t words[2];
+      std::memcpy(words, numbers + i, sizeof(words));
+#pragma GCC unroll 8
+      for (int j = 0; j < kAhead; ++j) {
+        ++entries_[static_cast<uint16_t>(words[j / 4] >> (16 * (j % 4)))].count;
+      }
+    }
+    for (; i < size; ++i) {
+      ++entries_[numbers[i]].count;
+    }
+  }
 
   // The slot that holds `key` or else is free for it, or null once probes have run out.
   Slot* probe(uint64_t key) {

@@ -62,7 +62,7 @@ void describe(const Groups<T>& groups, int64_t group, const TypedRowKeys<T>& key
 template <class T>
 bool group_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, const Parts& parts) {
   std::vector<std::vector<KeyTally::Entry>> tallies(parts.count());
-  const auto numbers = make_scratch<uint16_t>(args.inverse == nullptr ? 0 : args.rows);
+  const auto numbers = make_scratch<uint16_t>(args.rows);
   std::atomic<bool> complete = true;
   parts.for_each([&](int64_t part) {
     KeyTally tally;

@@ -70,7 +70,8 @@ TEST(KeyTally, GivesUpOnKeysThatShareASlot) {
     for (uint64_t i = 0; i < data.size(); ++i) {
       data[i] = static_cast<int64_t>((i % 1000 * step) ^ (uint64_t{1} << 63));
     }
-    return KeyTally().run(TypedRowKeys(data.data(), 20000, 1), 0, 20000, nullptr);
+    std::vector<uint16_t> numbers(data.size());
+    return KeyTally().run(TypedRowKeys(data.data(), 20000, 1), 0, 20000, numbers.data());
   };
   EXPECT_TRUE(tallies(1));
   EXPECT_FALSE(tallies(kInverse));
