@@ -3,9 +3,10 @@
 #include <ATen/ops/eye.h>
 #include <torch_paddle/torch_paddle.h>
 
+#include <exception>
 #include <iostream>
 
-int main() {
+int main() try {
   const at::Tensor weights = at::arange(1, 11, at::kFloat);
   const at::Tensor samples = torch_paddle::multinomial(weights, 6, true, torch_paddle::key(1, 2));
   std::cout << "samples: " << at::IntArrayRef(samples.const_data_ptr<int64_t>(), 6) << '\n';
@@ -20,4 +21,7 @@ int main() {
     vector = vector.sub(vector.grad(), 0.25);
     std::cout << "loss: " << loss.item() << '\n';
   }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }
