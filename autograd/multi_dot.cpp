@@ -15,7 +15,6 @@ namespace torch_paddle::autograd {
 namespace {
 
 using torch::autograd::SavedVariable;
-using torch::autograd::variable_list;
 using TensorChain = detail::Chain<detail::TensorAlgebra>;
 
 std::vector<SavedVariable> save(at::TensorList tensors) {
@@ -47,6 +46,22 @@ c10::SmallVector<int64_t, 16> positions_where(size_t count, const Predicate& pre
   return positions;
 }
 
+variable_list gradients(const at::Tensor& grad, at::TensorList x, at::IntArrayRef wanted,
+                        at::TensorList partial_products = {}) {
+  variable_list results(x.size());
+  if (!grad.defined()) {
+    return results;
+  }
+  // Saved partial products have no history, so they cannot serve a double backward.
+  const bool reuse = !partial_products.empty() && !at::GradMode::is_enabled();
+  variable_list found = reuse ? TensorChain(x, partial_products).gradients(grad, wanted)
+                              : detail::multi_dot_backward(grad, x, wanted);
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    results[wanted[i]] = std::move(found[i]);
+  }
+  return results;
+}
+
 class MultiDotBackward : public torch::autograd::Node {
  public:
   MultiDotBackward(at::TensorList x, at::TensorList partial_products)
@@ -62,28 +77,32 @@ class MultiDotBackward : public torch::autograd::Node {
     partial_products_.clear();
   }
 
- protected:
-  variable_list apply(variable_list&& grads) override {
-    const std::scoped_lock lock(mutex_);
-    variable_list results(x_.size());
-    if (!grads[0].defined()) {
-      return results;
-    }
-    const auto wanted =
-        positions_where(x_.size(), [&](size_t i) { return task_should_compute_output(i); });
-    // Saved partial products have no history, so they cannot serve a double backward.
-    const bool reuse = !partial_products_.empty() && !at::GradMode::is_enabled();
-    const variable_list x = unpack(x_);
-    variable_list found =
-        reuse ? TensorChain(x, unpack(partial_products_)).gradients(grads[0], wanted)
-              : detail::multi_dot_backward(grads[0], x, wanted);
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      results[wanted[i]] = std::move(found[i]);
-    }
+  void compiled_args(CompiledNodeArgs& args) const override {
+    args.collect(x_, /*is_output=*/false);
+  }
+
+  variable_list apply_with_saved(const variable_list& grads, SwapSavedVariables& saved) override {
+    const auto formula = [](const variable_list& grads, const ivalue_list& arguments) {
+      return gradients(grads[0], arguments[0].toTensorVector(), arguments[1].toIntVector());
+    };
+    saved.before(x_);
+    variable_list results =
+        add_to_graph(*this, saved, formula, grads, {unpack(x_), at::IntArrayRef(wanted())});
+    saved.after(x_);
     return results;
   }
 
+ protected:
+  variable_list apply(variable_list&& grads) override {
+    const std::scoped_lock lock(mutex_);
+    return gradients(grads[0], unpack(x_), wanted(), unpack(partial_products_));
+  }
+
  private:
+  [[nodiscard]] c10::SmallVector<int64_t, 16> wanted() const {
+    return positions_where(x_.size(), [&](size_t i) { return task_should_compute_output(i); });
+  }
+
   std::vector<SavedVariable> x_;
   std::vector<SavedVariable> partial_products_;
 };

@@ -12,38 +12,54 @@
 namespace torch_paddle::autograd {
 namespace {
 
-using torch::autograd::variable_list;
+// `real_inputs` are those that were converted to a complex result.
+variable_list gradients(const at::Tensor& grad, int64_t axis, int64_t count,
+                        at::IntArrayRef real_inputs) {
+  if (!grad.defined()) {
+    return variable_list(count);
+  }
+  // One unbind, because the double backward of each select would fill a whole tensor.
+  variable_list slices = grad.unbind(axis);
+  for (const int64_t i : real_inputs) {
+    slices[i] = at::real(slices[i]);
+  }
+  return slices;
+}
 
 class StackBackward : public torch::autograd::Node {
  public:
   StackBackward(at::TensorList x, int64_t axis) : axis_(axis) {
-    for (const at::Tensor& input : x) {
-      is_complex_.push_back(input.is_complex());
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      if (x.front().is_complex() && !x[i].is_complex()) {
+        real_inputs_.push_back(i);
+      }
     }
   }
 
   [[nodiscard]] std::string name() const override { return "StackBackward"; }
 
+  void compiled_args(CompiledNodeArgs& args) const override {
+    args.collect(axis_);
+    args.collect(real_inputs_);
+  }
+
+  variable_list apply_with_saved(const variable_list& grads, SwapSavedVariables& saved) override {
+    const auto formula = [](const variable_list& grads, const ivalue_list& arguments) {
+      return gradients(grads[0], arguments[0].toInt(), arguments[1].toInt(),
+                       arguments[2].toIntVector());
+    };
+    return add_to_graph(*this, saved, formula, grads,
+                        {axis_, int64_t{num_outputs()}, real_inputs_});
+  }
+
  protected:
   variable_list apply(variable_list&& grads) override {
-    if (!grads[0].defined()) {
-      return variable_list(is_complex_.size());
-    }
-    // One unbind, because the double backward of each select would fill a whole tensor.
-    variable_list slices = grads[0].unbind(axis_);
-    for (size_t i = 0; i < slices.size(); ++i) {
-      if (!task_should_compute_output(i)) {
-        slices[i].reset();
-      } else if (slices[i].is_complex() && !is_complex_[i]) {
-        slices[i] = at::real(slices[i]);
-      }
-    }
-    return slices;
+    return gradients(grads[0], axis_, num_outputs(), real_inputs_);
   }
 
  private:
   int64_t axis_;
-  std::vector<bool> is_complex_;
+  std::vector<int64_t> real_inputs_;
 };
 
 at::Tensor stack_autograd(at::TensorList x, int64_t axis) {

@@ -121,6 +121,22 @@ def test_one_graph_trains_at_all_sizes(conversion, device):
             torch.testing.assert_close(*[(r, torch.autograd.grad(r.sum(), x)) for r in results])
 
 
+def test_compiled_autograd_takes_eager_graphs(device):
+    def gradients(axis, size, wanted):
+        torch.manual_seed(0)
+        x = [torch.randn(size, size, device=device, requires_grad=True) for _ in range(3)]
+        stacked = tp.stack([x[0] * 1j, tp.multi_dot(x), torch.ones_like(x[0])], axis)
+        loss = torch.view_as_real(stacked)[0].square().sum() + tp.multi_dot([x[1][0], x[2][1]])
+        return torch.autograd.grad(loss, [x[i] for i in wanted])
+
+    torch._dynamo.reset()
+    compiler = torch.compile(backend="aot_eager", fullgraph=True)
+    for case in [(0, 3, [0, 1, 2]), (2, 3, [0, 1, 2]), (2, 40, [0, 1, 2]), (2, 40, [1])]:
+        with torch._dynamo.compiled_autograd._enable(compiler):
+            compiled = gradients(*case)
+        torch.testing.assert_close(compiled, gradients(*case), rtol=1e-4, atol=1e-4)
+
+
 def test_meta_tensors():
     a, b = pair("meta")
     result = through_python(a, b)
