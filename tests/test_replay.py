@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from parity import name_of, shapes
 from torch import nn
+from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 from torch.utils.checkpoint import checkpoint
 
 import torch_paddle as tp
@@ -199,6 +200,23 @@ def test_attention(paddle, mask, key_heads):
     options = {"attn_mask": masks.get(mask), "is_causal": mask == "causal", "enable_gqa": True}
     attend = F.scaled_dot_product_attention
     assert_parity(in_paddle, attend, query, key, value, dropout_p=0.3, check_grad=True, **options)
+
+
+@pytest.mark.parametrize(("bias", "diagonal"), [(causal_upper_left, 0), (causal_lower_right, 2)])
+def test_attention_with_a_causal_bias(bias, diagonal):
+    query, key = torch.randn(2, 4, 3, 8), torch.randn(2, 4, 5, 8)
+    results = []
+    for mask in [bias(3, 5), torch.ones(3, 5, dtype=torch.bool).tril(diagonal)]:
+        with tp.replay(1):
+            results.append(F.scaled_dot_product_attention(query, key, key, mask, 0.3))
+    assert torch.equal(*results)
+
+
+def test_attention_dropout_on_nested_tensors_is_refused():
+    rows = [torch.randn(3, 2, 8), torch.randn(5, 2, 8)]
+    x = torch.nested.nested_tensor(rows, layout=torch.jagged).transpose(1, 2)
+    with pytest.raises(NotImplementedError, match="nested tensors"), tp.replay(1):
+        F.scaled_dot_product_attention(x, x, x, dropout_p=0.3)
 
 
 @pytest.mark.parametrize("need_weights", [False, True])

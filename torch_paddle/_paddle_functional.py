@@ -104,6 +104,11 @@ def _attention(
         return F.scaled_dot_product_attention(
             query, key, value, attn_mask, 0.0, is_causal, scale=scale, enable_gqa=enable_gqa
         )
+    if query.is_nested:
+        raise NotImplementedError("replay: Paddle has no attention dropout for nested tensors")
+    # A CausalBias holds no values. Importing its class would load the compiler.
+    if materialize := getattr(attn_mask, "_materialize", None):
+        attn_mask = materialize(query.device)
     if enable_gqa:
         key, value = (t.repeat_interleave(query.size(-3) // t.size(-3), -3) for t in (key, value))
     if attn_mask is not None and not (
