@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(torch_paddle LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(torch_paddle VERSION ${version} LANGUAGES CXX)
 
 option(TORCH_PADDLE_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(TORCH_PADDLE_BUILD_BENCHMARKS "Build the C++ benchmarks (needs Google Benchmark)" OFF)

@@ -46,8 +46,13 @@ install(TARGETS torch_paddle LIBRARY DESTINATION lib)
 file(GLOB public_headers CONFIGURE_DEPENDS *.h)
 install(FILES ${public_headers} DESTINATION include/torch_paddle)
 configure_file(${PROJECT_SOURCE_DIR}/cmake/torch_paddleConfig.cmake.in torch_paddleConfig.cmake @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/torch_paddleConfig.cmake ${PROJECT_SOURCE_DIR}/cmake/torch.cmake
-        DESTINATION lib/cmake/torch_paddle)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(torch_paddleConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES
+  ${CMAKE_CURRENT_BINARY_DIR}/torch_paddleConfig.cmake
+  ${CMAKE_CURRENT_BINARY_DIR}/torch_paddleConfigVersion.cmake
+  ${PROJECT_SOURCE_DIR}/cmake/torch.cmake
+  DESTINATION lib/cmake/torch_paddle)
 
 # The Python package compares this with the running torch before it loads the library.
 file(WRITE ${PROJECT_BINARY_DIR}/build_info.json

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(torch_paddle_example LANGUAGES CXX)
 
-find_package(torch_paddle REQUIRED)
+find_package(torch_paddle 0.1 REQUIRED)
 
 foreach(program call_operators run_model)
   add_executable(${program} ${program}.cpp)
