@@ -183,18 +183,7 @@ def test_unique(dtype, data, batch):
         assert_same(*pair)
 
 
-def test_paddles_tensorrt_casts_stay_int64():
-    def casts(x):
-        return (
-            tp.cast(tp.cast(x, "float16"), "int32"),
-            tp.cast(x * 2**40, "int64"),
-            tp.cast(x, "bool"),
-        )
-
-    run = export(casts, torch.ones(7, 3))
-    for batch in [3, 10]:
-        x = (30 * torch.randn(batch, 3)).relu()
-        torch.testing.assert_close(run(x), list(casts(x)))
+def test_no_index_is_narrowed_to_int32():
     for node in samplers(torch.float32).model.graph.node:
         targets = [attribute.i for attribute in node.attribute if attribute.name == "to"]
         assert onnx.TensorProto.INT32 not in targets
@@ -241,23 +230,66 @@ def test_refusals_give_the_reason(function, reason):
         to_onnx(function, torch.ones(3, 3))
 
 
-@pytest.mark.cuda
-def test_tensorrt_builds_and_runs_the_graphs():
+def run_in_tensorrt(function, x, *rest):
+    """Builds an engine in which the batch of `x` is dynamic, and runs it."""
     tensorrt = pytest.importorskip("tensorrt")
-
-    def function(x):
-        return tp.multinomial(x, 2), tp.multinomial(x, 4, True), tp.less_than(tp.bernoulli(x), 0.5)
-
-    x = torch.tensor([[0.0, 1, 0, 1]]).repeat(3, 1)
     logger = tensorrt.Logger()
     builder = tensorrt.Builder(logger)
     network = builder.create_network()
     parser = tensorrt.OnnxParser(network, logger)
-    assert parser.parse(to_onnx(function, x, dynamic=()).SerializeToString()), parser.get_error(0)
-    plan = builder.build_serialized_network(network, builder.create_builder_config())
-    engine = tensorrt.Runtime(logger).deserialize_cuda_engine(plan)
-    buffers = [x.cuda(), *(torch.empty_like(result, device="cuda") for result in function(x))]
-    assert engine.create_execution_context().execute_v2([b.data_ptr() for b in buffers])
-    assert buffers[1].sort().values.tolist() == [[1, 3]] * 3
-    assert set(buffers[2].flatten().tolist()) <= {1, 3}
-    assert torch.equal(buffers[3].cpu(), x == 0)
+    model = to_onnx(function, x[:2], *rest)
+    assert parser.parse(model.SerializeToString()), parser.get_error(0)
+    batched = model.graph.input[0].name
+    profile = builder.create_optimization_profile()
+    profile.set_shape(batched, *[(batch, *x.shape[1:]) for batch in (1, 2, len(x))])
+    config = builder.create_builder_config()
+    config.add_optimization_profile(profile)
+    runtime = tensorrt.Runtime(logger)
+    engine = runtime.deserialize_cuda_engine(builder.build_serialized_network(network, config))
+    context = engine.create_execution_context()
+    assert context.set_input_shape(batched, tuple(x.shape))
+    given = [tensor.cuda() for tensor in (x, *rest)]
+    results = [torch.empty_like(result, device="cuda") for result in function(x, *rest)]
+    assert context.execute_v2([tensor.data_ptr() for tensor in given + results])
+    return [result.cpu() for result in results]
+
+
+def run_in_onnxruntime(function, x, *rest):
+    return export(function, x[:2], *rest)(x, *rest)
+
+
+# With onnxruntime beside it, a failure under TensorRT is not one of the test's own.
+either_runtime = pytest.mark.parametrize(
+    "run", [run_in_onnxruntime, pytest.param(run_in_tensorrt, marks=pytest.mark.cuda)]
+)
+
+
+@either_runtime
+def test_an_engine_samples(run):
+    def function(x):
+        return tp.multinomial(x, 2), tp.multinomial(x, 4, True), tp.bernoulli(x)
+
+    x = torch.tensor([[0.0, 1, 0, 1]]).repeat(3, 1)
+    distinct, several, trials = run(function, x)
+    assert distinct.sort().values.tolist() == [[1, 3]] * 3
+    assert set(several.flatten().tolist()) <= {1, 3}
+    assert torch.equal(trials, x)
+
+
+@either_runtime
+def test_an_engine_runs_paddles_tensorrt_cases(run):
+    def function(x, y):
+        wide = tp.cast(x * 2**40, "int64")
+        return [
+            tp.cast(tp.cast(x, "float16"), "int32"),
+            tp.cast(x, "bool"),
+            wide,
+            tp.less_than(wide, tp.cast(y * 2**40, "int64")),
+            tp.less_than(x, y),
+            tp.squeeze(tp.unsqueeze(tp.stack([x, x + y], -1), [0, 2]), 0),
+            tp.multi_dot([x, tp.stack([y, y + 1, y + 2]), y]),
+        ]
+
+    # Small multiples of a half, which are exact in any precision that the runtime may choose.
+    x, y = torch.arange(15.0).reshape(5, 3) / 2, torch.tensor([1.0, 4, 2])
+    torch.testing.assert_close(run(function, x, y), function(x, y))
