@@ -105,9 +105,10 @@ bool group_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, cons
   if (args.inverse != nullptr) {
     parts.for_each([&](int64_t part) {
       const int64_t* renumbered = group_of.data() + first_entries[part];
-      const int64_t begin = parts.begin(part);
-      std::transform(numbers.get() + begin, numbers.get() + parts.end(part), args.inverse + begin,
-                     [=](uint16_t number) { return renumbered[number]; });
+      for_each_number(numbers.get(), parts.begin(part), parts.end(part),
+                      [renumbered, inverse = args.inverse](int64_t row, int number) {
+                        inverse[row] = renumbered[number];
+                      });
     });
   }
   return true;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <map>
 #include <random>
 #include <vector>
@@ -60,6 +61,33 @@ TYPED_TEST(Unique, MatchesAnOrderedMap) {
       }
     }
   }
+}
+
+TEST(KeyTally, TakesAsManyKeysAsItsSlotsCanNumber) {
+  constexpr int64_t kRows = 300000;
+  for (const int64_t distinct : {65535, 65536}) {
+    std::vector<int64_t> data(kRows);
+    for (int64_t i = 0; i < kRows; ++i) {
+      data[i] = i / 2 % distinct;
+    }
+    std::vector<uint16_t> numbers(kRows);
+    const bool complete =
+        KeyTally().run(TypedRowKeys(data.data(), kRows, 1), 0, kRows, numbers.data());
+    EXPECT_EQ(complete, distinct == 65535);
+    EXPECT_EQ(std::ranges::equal(numbers, data), complete);
+  }
+}
+
+TEST(KeyTally, KeepsEachNanApartAsItsTableGrows) {
+  constexpr int64_t kRows = 20000;
+  std::vector<double> data(kRows);
+  for (int64_t i = 0; i < kRows; ++i) {
+    data[i] = i % 100 == 0 ? std::nan("") : static_cast<double>(i % 1000);
+  }
+  std::vector<uint16_t> numbers(kRows);
+  KeyTally tally;
+  ASSERT_TRUE(tally.run(TypedRowKeys(data.data(), kRows, 1), 0, kRows, numbers.data()));
+  EXPECT_EQ(tally.entries().size(), 990 + (kRows / 100));
 }
 
 TEST(KeyTally, GivesUpOnKeysThatShareASlot) {
