@@ -52,6 +52,20 @@ void interleave(const StackArgs& args, const Threads& threads) {
                [&](int64_t begin, int64_t end) { loop(args, begin, end, args.out); });
 }
 
+// Plain vector moves, as in ATen's stack, which memcpy trails on long runs on some processors.
+TORCH_PADDLE_INLINE void copy(std::byte* to, const std::byte* from, int64_t bytes) {
+  using Block = Vector<uint8_t>;
+  if (bytes < kVectorBytes) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  // The last vector overlaps the one before it.
+  for (int64_t i = 0; i < bytes; i += kVectorBytes) {
+    const int64_t at = lesser(i, bytes - kVectorBytes);
+    store(to + at, load<Block>(from + at));
+  }
+}
+
 // Shares out the bytes rather than the runs, which may be few and long.
 void copy_runs(const StackArgs& args, const Threads& threads) {
   const int64_t count = std::ssize(args.inputs);
@@ -63,7 +77,7 @@ void copy_runs(const StackArgs& args, const Threads& threads) {
                  int64_t skipped = begin % run_bytes;
                  while (begin < end) {
                    const int64_t bytes = lesser(run_bytes - skipped, end - begin);
-                   std::memcpy(args.out + begin, args.inputs[input] + row_start + skipped, bytes);
+                   copy(args.out + begin, args.inputs[input] + row_start + skipped, bytes);
                    begin += bytes;
                    skipped = 0;
                    if (++input == count) {

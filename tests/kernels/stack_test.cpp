@@ -34,7 +34,7 @@ void expect_stack(int count, int64_t rows, int64_t run_bytes) {
 
 TEST(Stack, InterleavesRunsOfAnySize) {
   for (const int count : {1, 2, 3, 4, 5, 35}) {
-    for (const int64_t run_bytes : {1, 2, 3, 4, 8, 16, 100003}) {
+    for (const int64_t run_bytes : {1, 2, 3, 4, 8, 16, 33, 64, 100003}) {
       expect_stack(count, 1, run_bytes);
       // Enough for three threads.
       expect_stack(count, 1 + (400000 / (count * run_bytes)), run_bytes);
