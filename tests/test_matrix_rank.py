@@ -264,12 +264,14 @@ def test_compiles_once_for_all_sizes_and_scripts(device):
             assert torch.equal(torch.jit.script(ranks)(*args), ranks(*args))
 
 
-def test_a_compiled_tolerance_may_change():
+@pytest.mark.parametrize("kind", [float, np.float32, np.float64, np.array])
+def test_a_compiled_tolerance_may_change(kind):
     torch._dynamo.reset()
     compiled = torch.compile(
         lambda x, t: tp.matrix_rank(x, atol=t), fullgraph=True, backend="eager"
     )
-    assert [compiled(torch.arange(4.0).diag(), t).item() for t in [0.5, 1.5, 2.5]] == [3, 2, 1]
+    x = torch.arange(4.0).diag()
+    assert [compiled(x, kind(t)).item() for t in [0.5, 1.5, 2.5]] == [3, 2, 1]
 
 
 @pytest.mark.filterwarnings("error:There is a performance drop")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import SupportsFloat
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -54,6 +55,9 @@ def matrix_rank(
 def _tolerance(name: str, value: SupportsFloat | None) -> Tensor | float | None:
     if value is None or isinstance(value, Tensor):
         return value
+    # torch.compile presents a NumPy scalar as a 0-D array, whose value is not known in the graph.
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        return torch.tensor(value, dtype=torch.float64, device="cpu")
     return _arguments.number("matrix_rank", name, value, float)
 
 
