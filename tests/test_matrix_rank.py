@@ -274,6 +274,21 @@ def test_a_compiled_tolerance_may_change(kind):
     assert [compiled(x, kind(t)).item() for t in [0.5, 1.5, 2.5]] == [3, 2, 1]
 
 
+@pytest.mark.parametrize("dtype", [">f4", np.longdouble, object])
+def test_a_tolerance_may_be_an_array_that_torch_cannot_hold(dtype):
+    assert tp.matrix_rank(torch.arange(4.0).diag(), atol=np.array(1.5, dtype)) == 2
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_complex_array_is_no_tolerance(compiled):
+    def rank(x, tolerance):
+        return tp.matrix_rank(x, atol=tolerance)
+
+    torch._dynamo.reset()
+    with pytest.raises(TypeError, match="atol must be a number, but it is complex"):
+        torch.compile(rank, backend="eager", disable=not compiled)(torch.eye(2), np.array(1 + 2j))
+
+
 @pytest.mark.filterwarnings("error:There is a performance drop")
 def test_vmap(device):
     x, tol = torch.randn(4, 3, 5, 6, device=device), 3 * torch.rand(2, 1, 4, device=device)

@@ -56,8 +56,10 @@ def _tolerance(name: str, value: SupportsFloat | None) -> Tensor | float | None:
     if value is None or isinstance(value, Tensor):
         return value
     # torch.compile presents a NumPy scalar as a 0-D array, whose value is not known in the graph.
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        return torch.tensor(value, dtype=torch.float64, device="cpu")
+    if torch.compiler.is_dynamo_compiling() and isinstance(value, np.ndarray) and value.ndim == 0:
+        scalar = torch.as_tensor(value, device="cpu")
+        if not scalar.is_complex():
+            return scalar.double()
     return _arguments.number("matrix_rank", name, value, float)
 
 
