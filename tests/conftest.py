@@ -47,4 +47,6 @@ def paddle():
     else:
         paddle = pytest.importorskip("paddle")
     assert paddle.__version__ == "3.3.1"
+    # Paddle's crash handler allocates, so on a corrupt heap it can hang where it should die.
+    paddle.disable_signal_handler()
     return paddle

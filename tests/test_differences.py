@@ -278,6 +278,7 @@ def torch_results(function, args):
 def crashes_paddle(text):
     code = (
         "import paddle, test_differences as t\n"
+        "paddle.disable_signal_handler()\n"  # As in the fixture.
         f"row = next(r for r in t.ROWS if r.values[1] == {text!r})\n"
         "name, _, args, options, _, show = row.values\n"
         "print('started', flush=True)\n"
