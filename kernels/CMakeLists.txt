@@ -11,9 +11,7 @@ function(torch_paddle_add_isa_kernels target isa)
   set(kPortable512_bytes 64)
   set(kPortable512_flags -Wno-psabi)
 
-  set(sources bernoulli.cpp compare.cpp matrix_rank.cpp multinomial.cpp small_product.cpp stack.cpp)
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
-  add_library(${target} OBJECT ${sources})
+  add_library(${target} OBJECT ${TORCH_PADDLE_VECTOR_KERNEL_SOURCES})
   target_compile_definitions(${target} PRIVATE
     TORCH_PADDLE_ISA=${isa} TORCH_PADDLE_VECTOR_BYTES=${${isa}_bytes})
   # Neither math flag changes a result; they let loops with comparisons and roots vectorise.
@@ -27,8 +25,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas kAvx2 kAvx512)
 endif()
 
-set(portable_sources chain_order.cpp float_mode.cpp key_sort.cpp paddle_stream.cpp scratch.cpp unique.cpp)
-list(TRANSFORM portable_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cpu/)
+# These are built once. Every other source is built for each instruction set.
+file(GLOB portable_sources CONFIGURE_DEPENDS
+  cpu/runtime/*.cpp cpu/unique/*.cpp cpu/chain_order.cpp cpu/sampling/paddle_stream.cpp)
+file(GLOB_RECURSE TORCH_PADDLE_VECTOR_KERNEL_SOURCES CONFIGURE_DEPENDS cpu/*.cpp)
+list(REMOVE_ITEM TORCH_PADDLE_VECTOR_KERNEL_SOURCES ${portable_sources})
+set(TORCH_PADDLE_VECTOR_KERNEL_SOURCES ${TORCH_PADDLE_VECTOR_KERNEL_SOURCES} PARENT_SCOPE)
 set(TORCH_PADDLE_PORTABLE_KERNEL_SOURCES ${portable_sources} PARENT_SCOPE)
 
 add_library(cpu_kernels STATIC ${portable_sources})
@@ -37,9 +39,7 @@ foreach(isa IN LISTS isas)
   target_sources(cpu_kernels PRIVATE $<TARGET_OBJECTS:cpu_kernels_${isa}>)
 endforeach()
 
-set(cuda_sources
-  bernoulli.cu independent.cu matrix_rank.cu multinomial.cu race.cu row_blocks.cu skip_repeats.cu)
-list(TRANSFORM cuda_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cuda/)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cu)
 set(TORCH_PADDLE_CUDA_KERNEL_SOURCES ${cuda_sources} PARENT_SCOPE)
 
 if(TORCH_PADDLE_CUDA_MAJOR)

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "kernels/cpu/bernoulli.h"
+#include "kernels/cpu/sampling/bernoulli.h"
 #include "ops/detail/bernoulli.h"
 #include "ops/detail/checks.h"
 #include "ops/detail/cpu.h"

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/cpu/multinomial.h"
+#include "kernels/cpu/sampling/multinomial.h"
 #include "ops/detail/checks.h"
 #include "ops/detail/cpu.h"
 #include "ops/detail/dispatch.h"

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "kernels/common/numerical_rank.h"
-#include "kernels/cpu/scratch.h"
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/runtime/simd.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {

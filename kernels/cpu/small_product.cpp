@@ -1,6 +1,6 @@
 #include "kernels/cpu/small_product.h"
 
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/runtime/simd.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {

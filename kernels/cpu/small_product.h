@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/cpu/isa.h"
+#include "kernels/cpu/runtime/isa.h"
 
 namespace torch_paddle::kernels::cpu {
 

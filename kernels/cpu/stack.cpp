@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/runtime/simd.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "kernels/cpu/isa.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/isa.h"
+#include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::kernels::cpu {
 

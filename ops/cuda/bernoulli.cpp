@@ -1,4 +1,4 @@
-#include "kernels/cuda/bernoulli.h"
+#include "kernels/cuda/sampling/bernoulli.h"
 
 #include <ATen/cuda/EmptyTensor.h>
 #include <torch/library.h>

@@ -9,7 +9,7 @@
 #include <limits>
 
 #include "kernels/cpu/compare.h"
-#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/runtime/scratch.h"
 #include "ops/detail/checks.h"
 #include "ops/detail/cpu.h"
 

@@ -6,7 +6,7 @@
 
 #include <string>
 
-#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/runtime/scratch.h"
 
 #if AT_PARALLEL_OPENMP && !defined(_OPENMP)
 #error "Without OpenMP, at::parallel_for silently runs on one thread."

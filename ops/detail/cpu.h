@@ -3,8 +3,8 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "kernels/cpu/isa.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/isa.h"
+#include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::detail {
 

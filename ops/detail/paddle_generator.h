@@ -7,8 +7,8 @@
 #include <mutex>
 #include <optional>
 
-#include "kernels/cpu/float_mode.h"
-#include "kernels/cpu/paddle_stream.h"
+#include "kernels/cpu/runtime/float_mode.h"
+#include "kernels/cpu/sampling/paddle_stream.h"
 
 namespace torch_paddle::detail {
 

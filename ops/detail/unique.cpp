@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/cpu/unique.h"
+#include "kernels/cpu/unique/unique.h"
 #include "ops/detail/cpu.h"
 
 namespace torch_paddle::detail {

@@ -2,22 +2,10 @@
 set_source_files_properties(${TORCH_PADDLE_CUDA_KERNEL_SOURCES} PROPERTIES
   LANGUAGE CXX COMPILE_OPTIONS -Wno-unknown-pragmas)
 
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+
 function(add_kernel_test name)
-  add_executable(${name}
-    accuracy_test.cpp
-    arrival_sort_test.cpp
-    backends.cpp
-    bernoulli_test.cpp
-    compare_test.cpp
-    cuda_shim_test.cpp
-    matrix_rank_test.cpp
-    multinomial_test.cpp
-    random_test.cpp
-    small_product_test.cpp
-    stack_test.cpp
-    unique_test.cpp
-    cuda_shim/shim.cpp
-    ${TORCH_PADDLE_CUDA_KERNEL_SOURCES})
+  add_executable(${name} ${test_sources} ${TORCH_PADDLE_CUDA_KERNEL_SOURCES})
   target_include_directories(${name} PRIVATE cuda_shim)
   target_compile_definitions(${name} PRIVATE
     TORCH_PADDLE_ISA=kBaseline TORCH_PADDLE_VECTOR_BYTES=16)

@@ -8,7 +8,7 @@
 
 #include "kernels/common/multinomial.h"
 #include "kernels/common/race.h"
-#include "kernels/cpu/row_blocks.h"
+#include "kernels/cpu/sampling/row_blocks.h"
 #include "tests/kernels/inputs.h"
 
 namespace torch_paddle::kernels::testing {

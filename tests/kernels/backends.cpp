@@ -2,12 +2,12 @@
 
 #include <thread>
 
-#include "kernels/cpu/bernoulli.h"
 #include "kernels/cpu/matrix_rank.h"
-#include "kernels/cpu/multinomial.h"
-#include "kernels/cuda/bernoulli.h"
+#include "kernels/cpu/sampling/bernoulli.h"
+#include "kernels/cpu/sampling/multinomial.h"
 #include "kernels/cuda/matrix_rank.h"
-#include "kernels/cuda/multinomial.h"
+#include "kernels/cuda/sampling/bernoulli.h"
+#include "kernels/cuda/sampling/multinomial.h"
 #include "tests/kernels/cuda_shim/host_device.h"
 #include "tests/kernels/cuda_shim/shim.h"
 

@@ -8,8 +8,8 @@
 #include "kernels/common/bernoulli.h"
 #include "kernels/common/matrix_rank.h"
 #include "kernels/common/multinomial.h"
-#include "kernels/cpu/isa.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/isa.h"
+#include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::kernels::testing {
 

@@ -1,11 +1,11 @@
-#include "kernels/cpu/random.h"
+#include "kernels/cpu/sampling/random.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
-#include "kernels/cpu/paddle_stream.h"
+#include "kernels/cpu/sampling/paddle_stream.h"
 #include "tests/kernels/inputs.h"
 
 namespace torch_paddle::kernels::testing {

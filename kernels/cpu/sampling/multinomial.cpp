@@ -1,13 +1,13 @@
 // Chooses a sampler for the shape, and shares the rows out among threads.
-#include "kernels/cpu/multinomial.h"
+#include "kernels/cpu/sampling/multinomial.h"
 
 #include <algorithm>
 #include <atomic>
 
-#include "kernels/cpu/independent.h"
-#include "kernels/cpu/race.h"
-#include "kernels/cpu/short_rows.h"
-#include "kernels/cpu/skip_repeats.h"
+#include "kernels/cpu/sampling/independent.h"
+#include "kernels/cpu/sampling/race.h"
+#include "kernels/cpu/sampling/short_rows.h"
+#include "kernels/cpu/sampling/skip_repeats.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/cpu/row_keys.h"
+#include "kernels/cpu/unique/row_keys.h"
 
 namespace torch_paddle::kernels::cpu {
 

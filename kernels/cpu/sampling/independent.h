@@ -5,11 +5,11 @@
 #include <cstdint>
 
 #include "kernels/common/multinomial.h"
-#include "kernels/cpu/block.h"
-#include "kernels/cpu/random.h"
-#include "kernels/cpu/row_blocks.h"
-#include "kernels/cpu/scratch.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/runtime/threads.h"
+#include "kernels/cpu/sampling/block.h"
+#include "kernels/cpu/sampling/random.h"
+#include "kernels/cpu/sampling/row_blocks.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/common/random.h"
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/runtime/simd.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 

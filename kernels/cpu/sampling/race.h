@@ -7,10 +7,10 @@
 
 #include "kernels/common/multinomial.h"
 #include "kernels/common/race.h"
-#include "kernels/cpu/arrival_sort.h"
-#include "kernels/cpu/random.h"
-#include "kernels/cpu/scratch.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/runtime/threads.h"
+#include "kernels/cpu/sampling/arrival_sort.h"
+#include "kernels/cpu/sampling/random.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 

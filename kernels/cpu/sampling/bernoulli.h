@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/common/bernoulli.h"
-#include "kernels/cpu/isa.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/isa.h"
+#include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::kernels::cpu {
 

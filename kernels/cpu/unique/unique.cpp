@@ -1,5 +1,5 @@
 // Rows with few distinct keys are tallied in hash tables. The others are sorted.
-#include "kernels/cpu/unique.h"
+#include "kernels/cpu/unique/unique.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cpu/key_sort.h"
-#include "kernels/cpu/key_tally.h"
-#include "kernels/cpu/row_keys.h"
-#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/unique/key_sort.h"
+#include "kernels/cpu/unique/key_tally.h"
+#include "kernels/cpu/unique/row_keys.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace {

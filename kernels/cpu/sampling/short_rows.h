@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include "kernels/common/multinomial.h"
-#include "kernels/cpu/block.h"
-#include "kernels/cpu/random.h"
+#include "kernels/cpu/sampling/block.h"
+#include "kernels/cpu/sampling/random.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 

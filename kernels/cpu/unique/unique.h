@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::kernels::cpu {
 

@@ -1,6 +1,6 @@
-#include "kernels/cuda/bernoulli.h"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/memory.cuh"
+#include "kernels/cuda/sampling/bernoulli.h"
 
 namespace torch_paddle::kernels::cuda {
 namespace {

@@ -1,7 +1,7 @@
 // Method::kSkipRepeats, with one CTA for each row. Its teams make consecutive draws at once, and
 // keep those up to the point where drawing one at a time would have retired the drawn weights.
-#include "kernels/cuda/methods.h"
-#include "kernels/cuda/row_blocks.cuh"
+#include "kernels/cuda/sampling/methods.h"
+#include "kernels/cuda/sampling/row_blocks.cuh"
 
 namespace torch_paddle::kernels::cuda {
 namespace {

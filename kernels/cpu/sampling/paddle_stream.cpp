@@ -1,4 +1,4 @@
-#include "kernels/cpu/paddle_stream.h"
+#include "kernels/cpu/sampling/paddle_stream.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/runtime/scratch.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace {

@@ -1,6 +1,6 @@
 // Method::kIndependent. The kernels differ only in how much they prepare: their samples are equal.
-#include "kernels/cuda/methods.h"
-#include "kernels/cuda/row_blocks.cuh"
+#include "kernels/cuda/sampling/methods.h"
+#include "kernels/cuda/sampling/row_blocks.cuh"
 
 namespace torch_paddle::kernels::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "kernels/common/portable.h"
-#include "kernels/cpu/float_mode.h"
+#include "kernels/cpu/runtime/float_mode.h"
 
 namespace torch_paddle::kernels::cpu {
 

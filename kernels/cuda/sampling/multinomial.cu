@@ -1,5 +1,5 @@
-#include "kernels/cuda/methods.h"
-#include "kernels/cuda/multinomial.h"
+#include "kernels/cuda/sampling/methods.h"
+#include "kernels/cuda/sampling/multinomial.h"
 
 namespace torch_paddle::kernels::cuda {
 

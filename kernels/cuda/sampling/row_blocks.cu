@@ -1,4 +1,4 @@
-#include "kernels/cuda/row_blocks.cuh"
+#include "kernels/cuda/sampling/row_blocks.cuh"
 
 namespace torch_paddle::kernels::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/runtime/scratch.h"
 
 #include <sys/mman.h>
 

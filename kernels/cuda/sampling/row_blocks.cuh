@@ -4,9 +4,9 @@
 #include <cstdint>
 
 #include "kernels/common/multinomial.h"
-#include "kernels/cuda/block.cuh"
 #include "kernels/cuda/collective.cuh"
 #include "kernels/cuda/context.h"
+#include "kernels/cuda/sampling/block.cuh"
 
 namespace torch_paddle::kernels::cuda {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "kernels/common/shares.h"
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/runtime/simd.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 

@@ -2,7 +2,7 @@
 #include "kernels/common/race.h"
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/memory.cuh"
-#include "kernels/cuda/methods.h"
+#include "kernels/cuda/sampling/methods.h"
 
 namespace torch_paddle::kernels::cuda {
 namespace {

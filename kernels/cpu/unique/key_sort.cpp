@@ -1,4 +1,4 @@
-#include "kernels/cpu/key_sort.h"
+#include "kernels/cpu/unique/key_sort.h"
 
 #include <algorithm>
 #include <numeric>

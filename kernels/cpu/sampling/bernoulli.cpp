@@ -1,10 +1,10 @@
-#include "kernels/cpu/bernoulli.h"
+#include "kernels/cpu/sampling/bernoulli.h"
 
 #include <algorithm>
 #include <atomic>
 
-#include "kernels/cpu/random.h"
-#include "kernels/cpu/simd.h"
+#include "kernels/cpu/runtime/simd.h"
+#include "kernels/cpu/sampling/random.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {

@@ -1,4 +1,4 @@
-#include "kernels/cpu/float_mode.h"
+#include "kernels/cpu/runtime/float_mode.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "kernels/common/race.h"
-#include "kernels/cpu/scratch.h"
-#include "kernels/cpu/simd.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/runtime/simd.h"
+#include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 

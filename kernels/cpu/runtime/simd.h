@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "kernels/common/floats.h"
-#include "kernels/cpu/isa.h"
+#include "kernels/cpu/runtime/isa.h"
 
 #ifdef __SSE2__
 #include <immintrin.h>

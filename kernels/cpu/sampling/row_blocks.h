@@ -4,10 +4,10 @@
 #include <cstdint>
 
 #include "kernels/common/shares.h"
-#include "kernels/cpu/block.h"
-#include "kernels/cpu/random.h"
-#include "kernels/cpu/scratch.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/runtime/threads.h"
+#include "kernels/cpu/sampling/block.h"
+#include "kernels/cpu/sampling/random.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
