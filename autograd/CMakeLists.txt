@@ -1,1 +1,2 @@
-target_sources(torch_paddle PRIVATE multi_dot.cpp stack.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+target_sources(torch_paddle PRIVATE ${sources})

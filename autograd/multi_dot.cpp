@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "autograd/node.h"
-#include "ops/detail/multi_dot.h"
+#include "ops/impl/multi_dot.h"
 
 namespace torch_paddle::autograd {
 namespace {

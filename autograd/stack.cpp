@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "autograd/node.h"
-#include "ops/detail/stack.h"
+#include "ops/impl/stack.h"
 
 namespace torch_paddle::autograd {
 namespace {

@@ -1,27 +1,5 @@
-add_library(torch_paddle SHARED
-  bernoulli.cpp
-  cast.cpp
-  compare.cpp
-  key.cpp
-  matrix_rank.cpp
-  multi_dot.cpp
-  multinomial.cpp
-  other_devices.cpp
-  paddle_distributions.cpp
-  paddle_generator.cpp
-  paddle_samplers.cpp
-  squeeze.cpp
-  stack.cpp
-  unique.cpp
-  detail/checks.cpp
-  detail/compare.cpp
-  detail/compare_number.cpp
-  detail/cpu.cpp
-  detail/matrix_rank.cpp
-  detail/multi_dot.cpp
-  detail/random.cpp
-  detail/rank_by_solver.cpp
-  detail/unique.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp detail/*.cpp impl/*.cpp paddle_stream/*.cpp)
+add_library(torch_paddle SHARED ${sources})
 target_link_libraries(torch_paddle
   PUBLIC torch_paddle::torch
   PRIVATE cpu_kernels)
@@ -32,12 +10,8 @@ target_compile_options(torch_paddle PRIVATE -fopenmp)
 target_link_options(torch_paddle PRIVATE -fopenmp LINKER:--no-undefined)
 
 if(TORCH_PADDLE_CUDA_MAJOR)
-  target_sources(torch_paddle PRIVATE
-    cuda/bernoulli.cpp
-    cuda/call.cpp
-    cuda/matrix_rank.cpp
-    cuda/multinomial.cpp
-    cuda/random.cpp)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  target_sources(torch_paddle PRIVATE ${cuda_sources})
   target_compile_definitions(torch_paddle PRIVATE TORCH_PADDLE_WITH_CUDA)
   target_link_libraries(torch_paddle PRIVATE cuda_kernels ${TORCH_CUDA_LIBRARY} ${C10_CUDA_LIBRARY})
 endif()

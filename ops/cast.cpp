@@ -6,7 +6,7 @@
 
 #include <limits>
 
-#include "ops/detail/dispatch.h"
+#include "ops/impl/dispatch.h"
 
 namespace torch_paddle {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <type_traits>
 
-#include "ops/detail/compare.h"
-#include "ops/detail/dispatch.h"
+#include "ops/impl/compare.h"
+#include "ops/impl/dispatch.h"
 
 namespace torch_paddle {
 namespace {

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "ops/detail/checks.h"
-#include "ops/detail/dispatch.h"
+#include "ops/impl/dispatch.h"
 
 namespace torch_paddle {
 namespace {

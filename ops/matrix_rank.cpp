@@ -3,9 +3,9 @@
 #include <torch/library.h>
 
 #include "kernels/cpu/matrix_rank.h"
-#include "ops/detail/cpu.h"
-#include "ops/detail/dispatch.h"
-#include "ops/detail/matrix_rank.h"
+#include "ops/impl/cpu.h"
+#include "ops/impl/dispatch.h"
+#include "ops/impl/matrix_rank.h"
 
 namespace torch_paddle {
 

@@ -8,9 +8,9 @@
 #include <memory_resource>
 
 #include "kernels/cpu/small_product.h"
-#include "ops/detail/cpu.h"
-#include "ops/detail/dispatch.h"
-#include "ops/detail/multi_dot.h"
+#include "ops/impl/cpu.h"
+#include "ops/impl/dispatch.h"
+#include "ops/impl/multi_dot.h"
 
 namespace torch_paddle {
 namespace {

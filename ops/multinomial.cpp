@@ -8,10 +8,10 @@
 
 #include "kernels/cpu/sampling/multinomial.h"
 #include "ops/detail/checks.h"
-#include "ops/detail/cpu.h"
-#include "ops/detail/dispatch.h"
 #include "ops/detail/multinomial.h"
-#include "ops/detail/random.h"
+#include "ops/impl/cpu.h"
+#include "ops/impl/dispatch.h"
+#include "ops/impl/random.h"
 
 namespace torch_paddle {
 namespace detail {

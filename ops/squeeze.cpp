@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "ops/detail/checks.h"
-#include "ops/detail/dispatch.h"
+#include "ops/impl/dispatch.h"
 
 namespace torch_paddle {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "kernels/cpu/stack.h"
 #include "ops/detail/checks.h"
-#include "ops/detail/cpu.h"
-#include "ops/detail/dispatch.h"
-#include "ops/detail/stack.h"
+#include "ops/impl/cpu.h"
+#include "ops/impl/dispatch.h"
+#include "ops/impl/stack.h"
 
 namespace torch_paddle {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "ops/detail/checks.h"
-#include "ops/detail/dispatch.h"
-#include "ops/detail/unique.h"
+#include "ops/impl/dispatch.h"
+#include "ops/impl/unique.h"
 
 namespace torch_paddle {
 namespace {

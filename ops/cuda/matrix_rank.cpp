@@ -4,7 +4,7 @@
 #include <torch/library.h>
 
 #include "ops/cuda/call.h"
-#include "ops/detail/matrix_rank.h"
+#include "ops/impl/matrix_rank.h"
 
 namespace torch_paddle {
 namespace {

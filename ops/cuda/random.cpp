@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "ops/detail/checks.h"
-#include "ops/detail/random.h"
+#include "ops/impl/random.h"
 
 namespace torch_paddle::detail {
 namespace {

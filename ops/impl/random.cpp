@@ -1,4 +1,4 @@
-#include "ops/detail/random.h"
+#include "ops/impl/random.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ops/detail/checks.h"
-#include "ops/detail/dispatch.h"
+#include "ops/impl/dispatch.h"
 
 namespace torch_paddle::detail {
 

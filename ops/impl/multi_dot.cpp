@@ -1,4 +1,4 @@
-#include "ops/detail/multi_dot.h"
+#include "ops/impl/multi_dot.h"
 
 #include <ATen/ops/_unsafe_view.h>
 

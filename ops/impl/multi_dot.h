@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "ops/detail/chain.h"
+#include "ops/impl/chain.h"
 
 namespace torch_paddle::detail {
 

@@ -11,8 +11,8 @@
 #include <numbers>
 
 #include "ops/detail/checks.h"
-#include "ops/detail/cpu.h"
-#include "ops/detail/paddle_generator.h"
+#include "ops/impl/cpu.h"
+#include "ops/paddle_stream/generator.h"
 
 namespace torch_paddle {
 namespace {

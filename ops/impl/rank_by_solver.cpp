@@ -11,8 +11,8 @@
 #include <functional>
 #include <vector>
 
-#include "ops/detail/cpu.h"
-#include "ops/detail/matrix_rank.h"
+#include "ops/impl/cpu.h"
+#include "ops/impl/matrix_rank.h"
 
 namespace torch_paddle::detail {
 namespace {

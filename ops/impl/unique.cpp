@@ -1,9 +1,9 @@
-#include "ops/detail/unique.h"
+#include "ops/impl/unique.h"
 
 #include <limits>
 
 #include "kernels/cpu/unique/unique.h"
-#include "ops/detail/cpu.h"
+#include "ops/impl/cpu.h"
 
 namespace torch_paddle::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "ops/detail/bernoulli.h"
-#include "ops/detail/cpu.h"
 #include "ops/detail/multinomial.h"
-#include "ops/detail/paddle_generator.h"
+#include "ops/impl/cpu.h"
+#include "ops/paddle_stream/generator.h"
 
 namespace torch_paddle {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/detail/cpu.h"
+#include "ops/impl/cpu.h"
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>

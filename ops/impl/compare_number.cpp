@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/detail/compare.h"
+#include "ops/impl/compare.h"
 
 namespace torch_paddle::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/paddle_generator.h"
+#include "ops/paddle_stream/generator.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
@@ -12,7 +12,7 @@
 #include <memory>
 #include <string>
 
-#include "ops/detail/paddle_generator.h"
+#include "ops/paddle_generator.h"
 
 #ifdef TORCH_PADDLE_WITH_CUDA
 #include "ops/cuda/call.h"

@@ -1,4 +1,4 @@
-#include "ops/detail/compare.h"
+#include "ops/impl/compare.h"
 
 #include <ATen/TensorIterator.h>
 #include <ATen/TensorSubclassLikeUtils.h>
@@ -11,7 +11,7 @@
 #include "kernels/cpu/compare.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "ops/detail/checks.h"
-#include "ops/detail/cpu.h"
+#include "ops/impl/cpu.h"
 
 namespace torch_paddle::detail {
 namespace {

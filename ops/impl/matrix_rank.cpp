@@ -1,4 +1,4 @@
-#include "ops/detail/matrix_rank.h"
+#include "ops/impl/matrix_rank.h"
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/OpMathType.h>

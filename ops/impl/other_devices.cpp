@@ -4,8 +4,8 @@
 #include "ops/bernoulli.h"
 #include "ops/detail/bernoulli.h"
 #include "ops/detail/checks.h"
-#include "ops/detail/matrix_rank.h"
 #include "ops/detail/multinomial.h"
+#include "ops/impl/matrix_rank.h"
 #include "ops/multinomial.h"
 
 namespace torch_paddle {
