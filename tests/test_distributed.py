@@ -13,6 +13,6 @@ def test_two_ranks_give_the_one_process_results(tmp_path):
 
 
 def test_rules_are_registered_whichever_is_imported_first():
-    check = "; import sys; print('torch_paddle._dtensor' in sys.modules)"
+    check = "; import sys; print('torch_paddle._integrations.dtensor' in sys.modules)"
     assert run_python("import torch.distributed.tensor, torch_paddle" + check) == "True"
     assert run_python("import torch_paddle" + check) == "False"

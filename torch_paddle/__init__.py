@@ -1,6 +1,6 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _dtensor_hook, _fake, _vmap, _vmap_samplers, linalg, onnx, testing  # noqa: F401
+from torch_paddle import _integrations, linalg, onnx, testing  # noqa: F401
 from torch_paddle._compare import (
     equal,
     greater_equal,
@@ -11,8 +11,8 @@ from torch_paddle._compare import (
 )
 from torch_paddle._library import cmake_prefix_path
 from torch_paddle._manipulation import cast, squeeze, stack, unique, unsqueeze
+from torch_paddle._porting.replay import replay
 from torch_paddle._random import bernoulli, key, multinomial, paddle_generator
-from torch_paddle._replay import replay
 from torch_paddle.linalg import matrix_rank, multi_dot
 
 __all__ = [

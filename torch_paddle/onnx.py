@@ -14,8 +14,8 @@ def translation_table() -> dict[Any, Callable[..., Any]]:
     ``cast``, the comparisons, ``unsqueeze`` and ``squeeze`` need no entry: they reach the exporter
     as the ATen calls that they are made of, with Paddle's rules already applied.
     """
-    from torch_paddle import _onnx_samplers as samplers
-    from torch_paddle import _onnx_tensors as tensors
+    from torch_paddle._integrations import onnx_samplers as samplers
+    from torch_paddle._integrations import onnx_tensors as tensors
 
     return {
         ops.multinomial.default: samplers.multinomial,

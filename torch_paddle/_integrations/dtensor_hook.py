@@ -6,7 +6,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_DTENSOR, _RULES = "torch.distributed.tensor", "torch_paddle._dtensor"
+_DTENSOR, _RULES = "torch.distributed.tensor", "torch_paddle._integrations.dtensor"
 
 
 class _Finder(importlib.abc.MetaPathFinder):

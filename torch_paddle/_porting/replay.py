@@ -19,7 +19,7 @@ from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torch_paddle._paddle_functional import REPLACEMENTS
+from torch_paddle._porting.layers import REPLACEMENTS
 from torch_paddle._random import paddle_generator
 
 _FACTORIES = ["rand", "randn", "randint"]

@@ -1,0 +1,1 @@
+"""Tools for porting a model from Paddle."""
