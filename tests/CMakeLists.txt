@@ -6,7 +6,7 @@ FetchContent_Declare(GTest
 FetchContent_MakeAvailable(GTest)
 
 foreach(name cpp_api_test other_device_test)
-  add_executable(${name} ${name}.cpp)
+  add_executable(${name} deployment/${name}.cpp)
   target_link_libraries(${name} PRIVATE torch_paddle GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()

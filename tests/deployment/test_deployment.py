@@ -89,7 +89,7 @@ def test_torchscript_loads_in_a_new_process(tmp_path):
     torch.jit.trace(ThroughPython(), example(4), check_trace=False).save(tmp_path / "trace.pt")
     torch.export.save(export(ThroughPython()), tmp_path / "exported.pt2")
     printed = run_python(
-        "import glob, torch, test_deployment as t\n"
+        "import glob, torch, deployment.test_deployment as t\n"
         f"for path in glob.glob('{tmp_path}/*'):\n"
         "    is_export = path.endswith('2')\n"
         "    model = torch.export.load(path).module() if is_export else torch.jit.load(path)\n"

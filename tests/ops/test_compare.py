@@ -5,7 +5,7 @@ import operator
 import numpy as np
 import pytest
 import torch
-from parity import COMPLEX, DTYPES, FLOAT8, SPECIAL, name_of
+from support.parity import COMPLEX, DTYPES, FLOAT8, SPECIAL, name_of
 
 import torch_paddle as tp
 

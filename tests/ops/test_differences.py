@@ -7,8 +7,8 @@ import sys
 
 import pytest
 import torch
-from parity import Input, name_of, our_results, paddle_results
 from support import ROOT, TESTS
+from support.parity import Input, name_of, our_results, paddle_results
 
 import torch_paddle as tp
 
@@ -277,7 +277,7 @@ def torch_results(function, args):
 
 def crashes_paddle(text):
     code = (
-        "import paddle, test_differences as t\n"
+        "import paddle, ops.test_differences as t\n"
         "paddle.disable_signal_handler()\n"  # As in the fixture.
         f"row = next(r for r in t.ROWS if r.values[1] == {text!r})\n"
         "name, _, args, options, _, show = row.values\n"

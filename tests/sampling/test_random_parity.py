@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from goodness_of_fit import SIGNIFICANCE
+from support.goodness_of_fit import SIGNIFICANCE
 
 import torch_paddle as tp
 

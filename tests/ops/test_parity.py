@@ -12,7 +12,7 @@ import pytest
 import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from parity import (
+from support.parity import (
     COMPLEX,
     DTYPES,
     FLOAT8,
@@ -27,7 +27,7 @@ from parity import (
     paddle_results,
     shapes,
 )
-from spectra import rank_bounds
+from support.spectra import rank_bounds
 
 import torch_paddle as tp
 

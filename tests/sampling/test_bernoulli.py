@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 import torch
-from goodness_of_fit import SIGNIFICANCE, fits, p_value
 from support import fixed_weights
+from support.goodness_of_fit import SIGNIFICANCE, fits, p_value
 
 import torch_paddle as tp
 

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 import torch
-from spectra import SPECTRA, planted, rank_bounds
 from support import run_python
+from support.spectra import SPECTRA, planted, rank_bounds
 
 import torch_paddle as tp
 

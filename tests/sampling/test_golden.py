@@ -4,15 +4,14 @@ import hashlib
 import json
 
 import pytest
-import sampling_model
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REGIMES, TESTS, Regime, fixed_weights, run_python
+from support import REGIMES, TESTS, Regime, fixed_weights, run_python, sampling_model
 
 import torch_paddle as tp
 
-GOLDEN = TESTS / "golden_samples.json"
+GOLDEN = TESTS / "sampling" / "golden_samples.json"
 # Both sides of each threshold between methods, and rows that several threads share.
 EDGES = [
     Regime(8, 2, False),
@@ -65,7 +64,8 @@ def test_every_instruction_set_and_thread_count(capability):
     if capability not in ["default", "avx2", "avx512"][:available]:
         pytest.skip(f"this processor has no {capability}")
     printed = run_python(
-        "import json, torch, test_golden\n"
+        "import json, torch\n"
+        "from sampling import test_golden\n"
         "for threads in [1, 2, 3, 8]:\n"
         "    torch.set_num_threads(threads)\n"
         "    print(json.dumps(test_golden.sample_digests()))",

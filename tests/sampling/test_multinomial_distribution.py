@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-from goodness_of_fit import fits, sequence_probabilities, sequences_fit
 from support import REGIMES, fixed_weights
+from support.goodness_of_fit import fits, sequence_probabilities, sequences_fit
 
 import torch_paddle as tp
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from goodness_of_fit import fits
 from support import REGIMES, fixed_weights
+from support.goodness_of_fit import fits
 
 import torch_paddle as tp
 

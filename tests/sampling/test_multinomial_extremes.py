@@ -2,8 +2,8 @@
 
 import pytest
 import torch
-from goodness_of_fit import fits
 from support import REGIMES, fixed_weights, run_python
+from support.goodness_of_fit import fits
 
 import torch_paddle as tp
 

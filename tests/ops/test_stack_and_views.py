@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 import torch
-from parity import DTYPES, FLOAT8, assert_same, name_of
+from support.parity import DTYPES, FLOAT8, assert_same, name_of
 
 import torch_paddle as tp
 

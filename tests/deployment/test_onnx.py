@@ -7,10 +7,10 @@ import os
 import numpy as np
 import pytest
 import torch
-from goodness_of_fit import fits, sequence_probabilities, sequences_fit
 from hypothesis import given
 from hypothesis import strategies as st
-from parity import assert_same, inputs, name_of
+from support.goodness_of_fit import fits, sequence_probabilities, sequences_fit
+from support.parity import assert_same, inputs, name_of
 
 import torch_paddle as tp
 

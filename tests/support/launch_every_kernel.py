@@ -1,9 +1,9 @@
 """A short workload for compute-sanitizer, which is too slow for the whole test suite."""
 
 import torch
-from support import REGIMES, fixed_weights
 
 import torch_paddle as tp
+from support import REGIMES, fixed_weights
 
 
 def compare(function, x, *args, **options):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from parity import DTYPES, FLOAT8, assert_same, inputs, shapes
+from support.parity import DTYPES, FLOAT8, assert_same, inputs, shapes
 
 import torch_paddle as tp
 

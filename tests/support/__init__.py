@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 ROOT = TESTS.parent
 
 

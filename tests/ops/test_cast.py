@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from parity import DTYPES, FLOAT8, assert_same, name_of, to_paddle, to_torch
+from support.parity import DTYPES, FLOAT8, assert_same, name_of, to_paddle, to_torch
 
 import torch_paddle as tp
 

@@ -5,7 +5,7 @@ from support import run_python
 
 def test_two_ranks_give_the_one_process_results(tmp_path):
     def run_rank(rank):
-        code = f"import two_ranks; two_ranks.main({rank}, '{tmp_path}/rendezvous'); print('done')"
+        code = f"from deployment.two_ranks import main; main({rank}, '{tmp_path}/rendezvous'); print('done')"
         return run_python(code, GLOO_SOCKET_IFNAME="lo").splitlines()[-1]
 
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
