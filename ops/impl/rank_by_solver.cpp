@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "ops/impl/cpu.h"
@@ -56,6 +58,33 @@ std::vector<double> singular_values(const at::Tensor& x, bool hermitian) {
   return to_host(at::linalg_svdvals(x.size(-2) < x.size(-1) ? x.mT() : x));
 }
 
+// cuSOLVER's Jacobi method stops at a tolerance, and squares the elements. So where a singular
+// value is near the threshold, a small matrix is solved again by LAPACK, and has the rank that the
+// CPU gives.
+constexpr int64_t kLongestHostSolve = 64;
+
+bool is_close_call(std::span<const double> values, double threshold, const at::Tensor& x) {
+  const double epsilon = real_type(x) == at::kFloat ? 0x1p-23 : 0x1p-52;
+  const double doubt = 16 * epsilon * static_cast<double>(values.size()) * values.front();
+  return std::ranges::any_of(values,
+                             [&](double value) { return std::abs(value - threshold) < doubt; });
+}
+
+void solve_on_host(const at::Tensor& x, bool hermitian, const std::vector<int64_t>& matrices,
+                   std::vector<double>& values) {
+  if (matrices.empty()) {
+    return;
+  }
+  const at::Tensor chosen =
+      x.reshape({-1, x.size(-2), x.size(-1)})
+          .index_select(0, at::tensor(matrices, x.options().dtype(at::kLong)));
+  const std::vector<double> solved = singular_values(chosen.cpu(), hermitian);
+  const int64_t length = std::min(x.size(-2), x.size(-1));
+  for (int64_t i = 0; i < std::ssize(matrices); ++i) {
+    std::copy_n(solved.begin() + (i * length), length, values.begin() + (matrices[i] * length));
+  }
+}
+
 std::vector<double> per_result(const RankTolerance& tolerance, int64_t results) {
   return tolerance.tensor.defined() ? to_host(tolerance.tensor)
                                     : std::vector<double>(results, tolerance.number);
@@ -79,7 +108,7 @@ at::Tensor rank_by_solver(const RankCall& call, const RankTolerances& tolerances
     const auto options = x.options().dtype(c10::toRealValueType(x.scalar_type()));
     x = x.mul(at::tensor(scales, options).view(batch).unsqueeze(-1).unsqueeze(-1));
   }
-  const std::vector<double> values = singular_values(x, call.hermitian);
+  std::vector<double> values = singular_values(x, call.hermitian);
   const int64_t length = std::min(x.size(-2), x.size(-1));
 
   const at::Tensor out = cpu_result(c10::asIntArrayRefUnchecked(call.shape), at::kLong);
@@ -88,11 +117,25 @@ at::Tensor rank_by_solver(const RankCall& call, const RankTolerances& tolerances
   // Each result starts as the index of its matrix.
   out.copy_(at::arange(std::ssize(scales), out.options()).view(batch));
   auto* results = out.mutable_data_ptr<int64_t>();
-  for (int64_t i = 0; i < out.numel(); ++i) {
-    const double* first = values.data() + (results[i] * length);
+  const auto values_of = [&](int64_t i) {
+    return std::span(values).subspan(results[i] * length, length);
+  };
+  const auto threshold = [&](int64_t i) {
     // A NaN `absolute` wins and a NaN product loses, as in Paddle.
-    const double threshold = std::max(absolute[i] * scales[results[i]], relative[i] * *first);
-    results[i] = std::lower_bound(first, first + length, threshold, std::greater()) - first;
+    return std::max(absolute[i] * scales[results[i]], relative[i] * values_of(i).front());
+  };
+  if (!x.is_cpu() && length <= kLongestHostSolve) {
+    std::set<int64_t> in_doubt;
+    for (int64_t i = 0; i < out.numel(); ++i) {
+      if (is_close_call(values_of(i), threshold(i), x)) {
+        in_doubt.insert(results[i]);
+      }
+    }
+    solve_on_host(x, call.hermitian, {in_doubt.begin(), in_doubt.end()}, values);
+  }
+  for (int64_t i = 0; i < out.numel(); ++i) {
+    const std::span<double> own = values_of(i);
+    results[i] = std::ranges::lower_bound(own, threshold(i), std::greater()) - own.begin();
   }
   return out.to(x.device());
 }
