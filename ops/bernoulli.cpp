@@ -7,6 +7,7 @@
 #include "kernels/cpu/sampling/bernoulli.h"
 #include "ops/detail/bernoulli.h"
 #include "ops/detail/checks.h"
+#include "ops/detail/random.h"
 #include "ops/impl/cpu.h"
 #include "ops/impl/dispatch.h"
 #include "ops/impl/random.h"
@@ -62,7 +63,8 @@ at::Tensor bernoulli_cpu(const at::Tensor& x, std::optional<double> p,
     return out;
   }
   const at::Tensor probabilities = p ? x : x.contiguous();
-  const auto args = detail::bernoulli_args(probabilities, p, detail::cpu_keys(key, generator), out);
+  const auto args =
+      detail::bernoulli_args(probabilities, p, detail::cpu_keys("bernoulli", key, generator), out);
   const bool all_good = kernels::cpu::visit_isa(detail::cpu_isa(), [&]<kernels::cpu::Isa isa> {
     return kernels::cpu::bernoulli<isa>(args, detail::cpu_threads());
   });

@@ -9,6 +9,7 @@
 #include "kernels/cpu/sampling/multinomial.h"
 #include "ops/detail/checks.h"
 #include "ops/detail/multinomial.h"
+#include "ops/detail/random.h"
 #include "ops/impl/cpu.h"
 #include "ops/impl/dispatch.h"
 #include "ops/impl/random.h"
@@ -103,8 +104,8 @@ at::Tensor multinomial_cpu(const at::Tensor& x, int64_t num_samples, bool replac
     return out;
   }
   const at::Tensor weights = detail::with_contiguous_rows(x);
-  const auto args =
-      detail::multinomial_args(weights, replacement, detail::cpu_keys(key, generator), out);
+  const auto args = detail::multinomial_args(weights, replacement,
+                                             detail::cpu_keys("multinomial", key, generator), out);
   const bool all_good = kernels::cpu::visit_isa(detail::cpu_isa(), [&]<kernels::cpu::Isa isa> {
     return kernels::cpu::multinomial<isa>(args, detail::cpu_threads());
   });

@@ -80,7 +80,7 @@ Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, b
           return_counts ? groups.counts.to(dtype) : nothing()};
 }
 
-// The shapes if every item were distinct. torch_paddle/_integrations/fake.py makes the unknown size symbolic.
+// The shapes if every item were distinct. The fake kernel makes the unknown size symbolic.
 Results unique_meta(const at::Tensor& x, bool return_index, bool return_inverse, bool return_counts,
                     std::optional<int64_t> axis, std::optional<at::ScalarType> index_type) {
   const at::ScalarType dtype = index_type.value_or(at::kLong);

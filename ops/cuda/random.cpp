@@ -7,6 +7,7 @@
 
 #include "ops/detail/checks.h"
 #include "ops/impl/random.h"
+#include "ops/paddle_stream/routing.h"
 
 namespace torch_paddle::detail {
 namespace {
@@ -36,6 +37,7 @@ kernels::KeySource cuda_keys(const char* op, CudaCall& call,
                              const std::optional<at::Generator>& generator) {
   const at::Tensor* key = given(optional_key);
   if (key == nullptr) {
+    refuse_paddle_generator(op, generator);
     return generator_keys(generator, call.device());
   }
   if (key->is_cuda()) {

@@ -1,4 +1,4 @@
-// The rules of matrix_rank that every backend follows.
+// The steps of matrix_rank that the backends share.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -7,31 +7,9 @@
 #include <optional>
 
 #include "kernels/common/matrix_rank.h"
+#include "ops/detail/matrix_rank.h"
 
 namespace torch_paddle::detail {
-
-// `number`, unless `tensor` is defined.
-struct RankTolerance {
-  double number = 0;
-  at::Tensor tensor;
-};
-
-// A call whose arguments have been checked, apart from their values.
-// The threshold is max(absolute, relative * the largest singular value).
-struct RankCall {
-  const at::Tensor& x;
-  bool hermitian;
-  c10::SymDimVector shape;  // of the result
-  RankTolerance absolute;
-  // If absent, it is the default where `absolute` is zero, and zero elsewhere.
-  std::optional<RankTolerance> relative;
-};
-
-RankCall check_matrix_rank(const at::Tensor& x, std::optional<double> tol, bool hermitian,
-                           std::optional<double> atol, std::optional<double> rtol);
-RankCall check_matrix_rank(const at::Tensor& x, const std::optional<at::Tensor>& tol,
-                           bool hermitian, const std::optional<at::Tensor>& atol,
-                           const std::optional<at::Tensor>& rtol);
 
 // Rounded as Paddle rounds them. Tensors are float64, contiguous, and shaped like the result.
 struct RankTolerances {
@@ -51,9 +29,6 @@ std::optional<kernels::MatrixRankArgs> rank_kernel_args(const RankCall& call,
 at::Tensor rank_by_solver(const RankCall& call, const RankTolerances& tolerances);
 
 at::Tensor matrix_rank_cpu(const RankCall& call);
-
-// Explains the first element of `x` that is NaN or infinite.
-[[noreturn]] void throw_not_finite(const at::Tensor& x);
 
 // Registers `backend` for both overloads.
 template <at::Tensor (*backend)(const RankCall&)>

@@ -1,16 +1,14 @@
-// The rules of multi_dot that every backend follows.
+// multi_dot and its gradient, in ATen calls.
 #pragma once
 
 #include <ATen/core/Tensor.h>
 
 #include <vector>
 
+#include "ops/detail/multi_dot.h"
 #include "ops/impl/chain.h"
 
 namespace torch_paddle::detail {
-
-// Returns the shape of the result.
-c10::SymDimVector check_multi_dot(at::TensorList x);
 
 // Multiplies with at::mm, so it serves any device, and autograd and vmap see through it.
 struct TensorAlgebra {

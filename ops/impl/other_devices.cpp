@@ -1,18 +1,17 @@
-// Devices for which an operator has neither a kernel nor a form in ATen calls go through the CPU.
+#include "ops/impl/other_devices.h"
+
 #include <torch/library.h>
 
-#include "ops/bernoulli.h"
-#include "ops/detail/bernoulli.h"
+#include <string>
+#include <utility>
+
 #include "ops/detail/checks.h"
-#include "ops/detail/multinomial.h"
+#include "ops/detail/random.h"
 #include "ops/impl/matrix_rank.h"
-#include "ops/multinomial.h"
+#include "ops/paddle_stream/routing.h"
 
 namespace torch_paddle {
 namespace {
-
-using Generator = std::optional<at::Generator>;
-using OptionalTensor = std::optional<at::Tensor>;
 
 at::Tensor to_cpu(const char* op, const at::Tensor& x) {
   TORCH_CHECK_NOT_IMPLEMENTED(!x.is_cpu() && x.layout() == at::kStrided, op,
@@ -20,28 +19,6 @@ at::Tensor to_cpu(const char* op, const at::Tensor& x) {
   TORCH_WARN_ONCE("torch_paddle has no kernel for ", op, " on ", x.device().type(),
                   ", so the data makes a round trip through the CPU");
   return x.detach().cpu();
-}
-
-// The CPU kernel cannot use the device's generator, but can use a key that is drawn from it.
-at::Tensor cpu_key(const at::Tensor& x, const OptionalTensor& key, const Generator& generator) {
-  const at::Tensor* words = detail::given(key);
-  return words == nullptr ? x.new_empty({2}, at::kLong).random_(generator).cpu() : words->cpu();
-}
-
-template <auto* on_cpu>
-at::Tensor multinomial_via_cpu(const at::Tensor& x, c10::SymInt num_samples, bool replacement,
-                               const OptionalTensor& key, Generator generator) {
-  detail::check_multinomial(x, num_samples, replacement, key, generator);
-  return on_cpu(to_cpu("multinomial", x), num_samples, replacement, cpu_key(x, key, generator),
-                std::nullopt)
-      .to(x.device());
-}
-
-template <auto* on_cpu>
-at::Tensor bernoulli_via_cpu(const at::Tensor& x, std::optional<double> p,
-                             const OptionalTensor& key, Generator generator) {
-  detail::check_bernoulli(x, p, key, generator, /*checked=*/false);
-  return on_cpu(to_cpu("bernoulli", x), p, cpu_key(x, key, generator), std::nullopt).to(x.device());
 }
 
 // Some devices have no float64, which the solver's path needs.
@@ -58,11 +35,36 @@ at::Tensor matrix_rank_via_cpu(const detail::RankCall& call) {
 
 }  // namespace
 
+void detail::sample_via_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const c10::FunctionSchema& schema = op.schema();
+  std::string name = schema.name().substr(schema.name().rfind(':') + 1);
+  name = name.substr(0, name.find("_unchecked"));
+  const auto arguments = stack->end() - std::ssize(schema.arguments());
+  c10::IValue& key = arguments[schema.argumentIndexWithName("key").value_or(0)];
+  const auto generator =
+      std::exchange(arguments[schema.argumentIndexWithName("generator").value_or(0)], {})
+          .toOptional<at::Generator>();
+  refuse_paddle_generator(name.c_str(), generator);
+  const at::Tensor x = arguments[0].toTensor();
+  check_source(name.c_str(), x, key.toOptional<at::Tensor>(), generator);
+  arguments[0] = to_cpu(name.c_str(), x);
+  if (key.isNone() || !key.toTensor().defined()) {
+    // The CPU kernel cannot use the device's generator, but can use a key that is drawn from it.
+    key = x.new_empty({2}, at::kLong).random_(generator);
+  }
+  for (auto argument = arguments + 1; argument != stack->end(); ++argument) {
+    if (argument->isTensor() && argument->toTensor().defined()) {
+      *argument = argument->toTensor().cpu();
+    }
+  }
+  op.callBoxed(stack);
+  for (auto result = stack->end() - std::ssize(schema.returns()); result != stack->end();
+       ++result) {
+    *result = result->toTensor().to(x.device());
+  }
+}
+
 TORCH_LIBRARY_IMPL(torch_paddle, CompositeExplicitAutograd, m) {
-  m.impl("multinomial", TORCH_FN(multinomial_via_cpu<multinomial>));
-  m.impl("multinomial_unchecked", TORCH_FN(multinomial_via_cpu<multinomial_unchecked>));
-  m.impl("bernoulli", TORCH_FN(bernoulli_via_cpu<bernoulli>));
-  m.impl("bernoulli_unchecked", TORCH_FN(bernoulli_via_cpu<bernoulli_unchecked>));
   detail::implement_matrix_rank<matrix_rank_via_cpu>(m);
 }
 

@@ -8,6 +8,8 @@
 
 #include "ops/detail/checks.h"
 #include "ops/impl/dispatch.h"
+#include "ops/impl/other_devices.h"
+#include "ops/paddle_stream/routing.h"
 
 namespace torch_paddle::detail {
 
@@ -21,33 +23,11 @@ void define_random_operator(torch::Library& library, const std::string& name,
         torch::schema((full_name + signature).c_str(), c10::AliasAnalysisKind::CONSERVATIVE),
         std::as_const(tags));
     fall_through(library, full_name.c_str(), {c10::DispatchKey::Autograd});
+    library.impl(full_name.c_str(), c10::DispatchKey::CompositeExplicitAutograd,
+                 torch::CppFunction::makeFromBoxedFunction<sample_via_cpu>());
   };
   define(name, {at::Tag::cudagraph_unsafe});
   define(name + "_unchecked", {});
-}
-
-void check_randomness(const char* op, const at::Tensor& x, const std::optional<c10::SymInt>& rows,
-                      const std::optional<at::Tensor>& optional_key,
-                      const std::optional<at::Generator>& generator) {
-  const at::Tensor* key = given(optional_key);
-  if (generator.has_value() && generator->defined()) {
-    TORCH_CHECK_VALUE(key == nullptr, op, ": pass a key or a generator, not both");
-    const bool serves_all = generator->key_set().has(c10::DispatchKey::CustomRNGKeyId);
-    TORCH_CHECK_VALUE(serves_all || x.is_meta() || generator->device().type() == x.device().type(),
-                      op, ": the generator must be for x's device, ", x.device(),
-                      ", but it is for ", generator->device());
-  }
-  if (key == nullptr) {
-    return;
-  }
-  TORCH_CHECK_TYPE(key->scalar_type() == at::kLong || key->scalar_type() == at::kUInt64, op,
-                   ": key must be int64 or uint64, but it is ", dtype_name(key->scalar_type()));
-  check_on_cpu_or_with_x(op, "key", *key, x);
-  const bool fits =
-      key->dim() == 1 || (key->dim() == 2 && rows && holds(key->sym_size(0).sym_eq(*rows)));
-  TORCH_CHECK_VALUE(fits && holds(key->sym_size(-1).sym_eq(2)), op, ": key must have shape [2]",
-                    rows ? c10::str(" or [", *rows, ", 2]") : "", " for x of shape ", x.sym_sizes(),
-                    ", but it has shape ", key->sym_sizes());
 }
 
 kernels::KeySource keys_in(const at::Tensor& key) {
@@ -59,11 +39,12 @@ kernels::KeySource keys_in(const at::Tensor& key) {
           .per_row = per_row};
 }
 
-kernels::KeySource cpu_keys(const std::optional<at::Tensor>& key,
+kernels::KeySource cpu_keys(const char* op, const std::optional<at::Tensor>& key,
                             const std::optional<at::Generator>& generator) {
   if (const at::Tensor* words = given(key)) {
     return keys_in(*words);
   }
+  refuse_paddle_generator(op, generator);
   auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(
       generator, at::detail::getDefaultCPUGenerator());
   const std::scoped_lock lock(source->mutex_);

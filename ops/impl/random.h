@@ -1,4 +1,4 @@
-// What the random operators share: their registration, and the rules for keys and generators.
+// What the random operators share: their registration, and the way to their keys.
 #pragma once
 
 #include <ATen/core/Generator.h>
@@ -12,20 +12,16 @@
 
 namespace torch_paddle::detail {
 
-// Defines `name` and `name`_unchecked, which both take `signature`.
+// Defines `name` and `name`_unchecked, which both take `signature`. It has the arguments `key` and
+// `generator`. On a device without a kernel, they make a round trip through the CPU.
 void define_random_operator(torch::Library& library, const std::string& name,
                             const std::string& signature);
-
-// `rows` is how many per-row keys `x` takes, or nothing if it has no rows.
-void check_randomness(const char* op, const at::Tensor& x, const std::optional<c10::SymInt>& rows,
-                      const std::optional<at::Tensor>& optional_key,
-                      const std::optional<at::Generator>& generator);
 
 // Points into `key`, which must outlive the kernel.
 kernels::KeySource keys_in(const at::Tensor& key);
 
 // The given key, or else a fresh one from the generator.
-kernels::KeySource cpu_keys(const std::optional<at::Tensor>& key,
+kernels::KeySource cpu_keys(const char* op, const std::optional<at::Tensor>& key,
                             const std::optional<at::Generator>& generator);
 
 }  // namespace torch_paddle::detail

@@ -9,10 +9,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstring>
-#include <memory>
-#include <string>
 
 #include "ops/paddle_generator.h"
+#include "ops/paddle_stream/routing.h"
 
 #ifdef TORCH_PADDLE_WITH_CUDA
 #include "ops/cuda/call.h"
@@ -112,45 +111,6 @@ class PaddleGenerator final : public at::CPUGeneratorImpl {
   PaddleStream stream_;
 };
 
-void refuse_operator(const c10::OperatorHandle& op, torch::jit::Stack* /*stack*/) {
-  C10_THROW_ERROR(NotImplementedError,
-                  c10::str(op.operator_name(), " cannot draw from a paddle_generator"));
-}
-
-void route_by_generator(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
-                        torch::jit::Stack* stack) {
-  keys =
-      keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
-  for (const c10::IValue& argument : torch::jit::last(stack, op.schema().arguments().size())) {
-    if (argument.isGenerator() &&
-        argument.toGenerator().key_set().has(c10::DispatchKey::CustomRNGKeyId)) {
-      keys = keys.add(c10::DispatchKey::CustomRNGKeyId);
-    }
-  }
-  op.redispatchBoxed(keys, stack);
-}
-
-// torch.ops, TorchScript and dispatch modes make boxed calls, in which the dispatcher overlooks a
-// generator's key. Every call passes BackendSelect, so a kernel there can supply it. Operators that
-// have such a kernel already are factories, whose inner calls are not boxed.
-std::unique_ptr<torch::Library> route_boxed_calls(const std::string& name_space) {
-  auto library = std::make_unique<torch::Library>(
-      torch::Library::IMPL, name_space, c10::DispatchKey::BackendSelect, __FILE__, __LINE__);
-  const auto is_generator = [](const c10::Argument& argument) {
-    return *argument.type() == *c10::OptionalType::create(c10::GeneratorType::get());
-  };
-  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
-    const auto op = c10::Dispatcher::singleton().findSchema(name);
-    if (op && name.getNamespace() == name_space &&
-        std::ranges::any_of(op->schema().arguments(), is_generator) &&
-        !op->hasKernelForDispatchKey(c10::DispatchKey::BackendSelect)) {
-      library->impl(c10::toString(name).c_str(),
-                    torch::CppFunction::makeFromBoxedFunction<route_by_generator>());
-    }
-  }
-  return library;
-}
-
 }  // namespace
 
 detail::LockedStream::LockedStream(const char* op, const std::optional<at::Generator>& generator,
@@ -170,8 +130,7 @@ detail::LockedStream::LockedStream(const char* op, const std::optional<at::Gener
 }
 
 at::Generator paddle_generator(int64_t seed) {
-  // Not at load time, so that a program without such a generator pays nothing for it.
-  static const std::array routes{route_boxed_calls("aten"), route_boxed_calls("torch_paddle")};
+  detail::route_to_paddle_stream();
   return at::make_generator<PaddleGenerator>(seed, PaddleStream(seed));
 }
 
@@ -180,10 +139,6 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.def(torch::schema("paddle_generator(int seed) -> Generator?",
                       c10::AliasAnalysisKind::CONSERVATIVE),
         [](int64_t seed) { return std::optional(paddle_generator(seed)); });
-}
-
-TORCH_LIBRARY_IMPL(_, CustomRNGKeyId, m) {
-  m.fallback(torch::CppFunction::makeFromBoxedFunction<refuse_operator>());
 }
 
 }  // namespace torch_paddle

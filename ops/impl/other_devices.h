@@ -1,0 +1,11 @@
+// Devices for which an operator has neither a kernel nor a form in ATen calls go through the CPU.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+namespace torch_paddle::detail {
+
+// Serves any operator from define_random_operator.
+void sample_via_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack);
+
+}  // namespace torch_paddle::detail
