@@ -1,9 +1,10 @@
 """Translations for ``torch.onnx.export``. They need the extra ``torch_paddle[onnx]``."""
 
+import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
-from torch_paddle._library import ops
+from torch_paddle._operators import OPERATORS, Operator
 
 __all__ = ["translation_table"]
 
@@ -14,17 +15,19 @@ def translation_table() -> dict[Any, Callable[..., Any]]:
     ``cast``, the comparisons, ``unsqueeze`` and ``squeeze`` need no entry: they reach the exporter
     as the ATen calls that they are made of, with Paddle's rules already applied.
     """
-    from torch_paddle._integrations import onnx_samplers as samplers
-    from torch_paddle._integrations import onnx_tensors as tensors
+    from torch_paddle._integrations import onnx_samplers, onnx_tensors
 
-    return {
-        ops.multinomial.default: samplers.multinomial,
-        ops.multinomial_unchecked.default: samplers.multinomial,
-        ops.bernoulli.default: samplers.bernoulli,
-        ops.bernoulli_unchecked.default: samplers.bernoulli,
-        ops.multi_dot.default: tensors.multi_dot,
-        ops.stack.default: tensors.stack,
-        ops.unique.default: tensors.unique,
-        ops.matrix_rank.default: tensors.matrix_rank,
-        ops.matrix_rank.Tensor: tensors.matrix_rank,
-    }
+    rules = onnx_samplers.RULES | onnx_tensors.RULES
+    rules |= {row.name: _refusal(row) for row in OPERATORS.values() if "onnx" in row.refusals}
+    return {op: rules[row.name] for op, row in OPERATORS.items() if row.name in rules}
+
+
+def _refusal(row: Operator) -> Callable[..., NoReturn]:
+    def refuse(*_: object, **__: object) -> NoReturn:
+        raise NotImplementedError(f"{row.name}: {row.refusals['onnx']}")
+
+    # The exporter matches a call's arguments to the parameters.
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(a.name, kind, default=None) for a in row.op._schema.arguments]
+    refuse.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return refuse

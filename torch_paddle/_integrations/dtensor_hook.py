@@ -2,34 +2,60 @@
 
 import importlib
 import importlib.abc
+import importlib.util
 import sys
+import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 _DTENSOR, _RULES = "torch.distributed.tensor", "torch_paddle._integrations.dtensor"
 
 
+def _register() -> None:
+    try:
+        importlib.import_module(_RULES)
+    except Exception as error:  # This runs inside torch's own import, which must go on.
+        message = f"torch_paddle's operators will not take DTensors with this torch: {error!r}"
+        # Shown rather than issued, because a filter could turn a warning into an error.
+        warnings.showwarning(message, RuntimeWarning, __file__, 0)
+
+
+class _Loader(importlib.abc.Loader):
+    """Stands in for one module's loader, which may be shared and so is left as it is."""
+
+    def __init__(self, loader: importlib.abc.Loader) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self._loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        _register()
+
+
 class _Finder(importlib.abc.MetaPathFinder):
     """Leaves the finding to the others, and adds our rules to the loading."""
 
+    _is_finding = False
+
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        if name != _DTENSOR:
+        if name != _DTENSOR or self._is_finding:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self)
-        path = sys.modules["torch.distributed"].__path__
-        spec = next(filter(None, (finder.find_spec(name, path) for finder in others)))
-        assert spec.loader is not None
-        execute = spec.loader.exec_module
-
-        def execute_then_register(module: ModuleType) -> None:
-            execute(module)
-            importlib.import_module(_RULES)
-
-        spec.loader.exec_module = execute_then_register  # type: ignore[method-assign]
+        self._is_finding = True  # Python holds its import lock here.
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_finding = False
+        if spec is not None and spec.loader is not None and not isinstance(spec.loader, _Loader):
+            spec.loader = _Loader(spec.loader)
         return spec
 
 
 if _DTENSOR in sys.modules:
-    importlib.import_module(_RULES)
+    _register()
 else:
     sys.meta_path.insert(0, _Finder())

@@ -1,5 +1,6 @@
 """The samplers in ONNX, from operators that TensorRT's parser supports too."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from onnxscript import DOUBLE, FLOAT, INT64, ir
@@ -80,3 +81,6 @@ def _search(weights: Value, count: Value, categories: object) -> Value:
         passed = op.LessOrEqual(op.GatherElements(sums, probes, axis=-1), targets)
         found = op.Add(found, op.Mul(op.Cast(passed, to=INT64.dtype), _ints(step)))
     return found
+
+
+RULES: dict[str, Callable[..., Any]] = {"bernoulli": bernoulli, "multinomial": multinomial}

@@ -1,7 +1,7 @@
 """multi_dot, stack and unique in ONNX."""
 
-from collections.abc import Sequence
-from typing import Any, NoReturn, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from onnxscript import DOUBLE, INT64, UINT64
 from onnxscript import opset18 as op
@@ -13,12 +13,6 @@ Value: TypeAlias = Any
 
 # The order of a chain is fixed at export. A dynamic size, usually the batch, counts as this.
 _NOMINAL_SIZE = 32
-
-
-def matrix_rank(
-    x: Value, tol: Value = None, hermitian: bool = False, atol: Value = None, rtol: Value = None
-) -> NoReturn:
-    raise NotImplementedError("matrix_rank: standard ONNX has no singular value decomposition")
 
 
 def multi_dot(x: Sequence[Value]) -> Value:
@@ -65,3 +59,6 @@ def unique(
     return op.Cast(values, to=x.dtype), *(
         op.Cast(result, to=dtype) if asked else op.Identity(nothing) for result, asked in wanted
     )
+
+
+RULES: dict[str, Callable[..., Any]] = {"multi_dot": multi_dot, "stack": stack, "unique": unique}

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torch_paddle._library import ops
+from torch_paddle._operators import OPERATORS
 
 
 def _batch_first(tensor: Tensor, dim: int | None, rank: int) -> Tensor:
@@ -33,5 +34,9 @@ def _matrix_rank(
     return op(_batch_first(x, dims[0], rank + 2), *aligned), 0
 
 
-torch.library.register_vmap(ops.matrix_rank.default, _matrix_rank)
-torch.library.register_vmap(ops.matrix_rank.Tensor, _matrix_rank)
+# The samplers have a rule of their own, and C++ registers those that are made of ATen calls.
+_RULES = {"matrix_rank": _matrix_rank}
+
+for _op, _row in OPERATORS.items():
+    if _row.name in _RULES:
+        torch.library.register_vmap(_op, _RULES[_row.name])

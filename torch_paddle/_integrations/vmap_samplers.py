@@ -1,66 +1,60 @@
 """The samplers under torch.vmap. A keyed call is a pure function; any other follows `randomness=`.
 
-These run for every call inside vmap, batched or not, which an ordinary batching rule does not.
+This runs for every call inside vmap, batched or not, which an ordinary batching rule does not.
 """
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch._C import _functorch
 from torch._functorch.pyfunctorch import VmapInterpreter
+from torch._ops import OpOverload
 
-from torch_paddle._library import ops
-
-# Takes x and a key that may be None.
-_Sample = Callable[[Tensor, Tensor | None], Tensor]
-
-
-def _multinomial(sample: _Sample, x: Tensor, key: Tensor | None) -> Tensor:
-    """Both tensors have the vmapped dimension first, and so does the result."""
-    if x.dim() == 2:
-        return sample(x, None if key is None else key.flatten(1))
-    if x.dim() == 3 and (key is None or key.dim() == 3):
-        return _over_rows(sample, x, key)
-    # A key that is shared by rows draws by their positions, which merging would shift.
-    return torch.stack([sample(x[i], None if key is None else key[i]) for i in range(len(x))])
+from torch_paddle._integrations.results import Results, map_results
+from torch_paddle._operators import SAMPLERS, Sampler
 
 
-def _bernoulli(sample: _Sample, x: Tensor, key: Tensor | None) -> Tensor:
-    return sample(x, key) if key is None or key.dim() == 2 else _over_rows(sample, x, key)
+def _in_one_call(
+    row: Sampler, draw: Callable[..., Any], args: Sequence[Any], row_dims: int
+) -> Results:
+    """Every tensor has the vmapped dimension first. It is merged with those that count rows."""
+    rows = args[0].shape[: row_dims + 1]
+
+    def merged(position: int, tensor: Tensor) -> Tensor:
+        if position > 0:
+            words = (2,) if position == row.key_position else ()
+            missing = len(rows) + len(words) - tensor.dim()
+            tensor = tensor[(slice(None), *[None] * missing)].expand(*rows, *words)
+        return tensor.flatten(0, row_dims)
+
+    results = draw(*(merged(i, a) if isinstance(a, Tensor) else a for i, a in enumerate(args)))
+    return map_results(lambda result: result.unflatten(0, rows), results)
 
 
-def _over_rows(sample: _Sample, x: Tensor, key: Tensor | None) -> Tensor:
-    merged = sample(x.flatten(0, 1), None if key is None else key.flatten(0, 1))
-    return merged.reshape(*x.shape[:2], *merged.shape[1:])
+def _in_a_loop(draw: Callable[..., Any], args: Sequence[Any]) -> Results:
+    calls = [
+        draw(*(a[i] if isinstance(a, Tensor) else a for a in args)) for i in range(len(args[0]))
+    ]
+    return map_results(lambda *results: torch.stack(results), *calls)
 
 
-def _under_vmap(
-    name: str,
-    key_position: int,
-    batched: Callable[[_Sample, Tensor, Tensor | None], Tensor],
-    x: Tensor,
-    *args: Any,  # noqa: ANN401
-    generator: torch.Generator | None = None,
-) -> Tensor:
-    op = getattr(ops, name).default
-    options, key = args[: key_position - 1], args[-1] if len(args) == key_position else None
+def _under_vmap(op: OpOverload, *args: Any, **options: Any) -> Results:  # noqa: ANN401
+    row, draw = SAMPLERS[op], functools.partial(op, **options)
     interpreter = VmapInterpreter(_functorch.peek_interpreter_stack())
     level, size = interpreter.level(), interpreter.batch_size()
-    randomness = interpreter.randomness()
-    x, x_dim = _functorch._unwrap_batched(x, level)
-    key, key_dim = (None, None) if key is None else _functorch._unwrap_batched(key, level)
-    if key is None and (randomness == "error" or (randomness == "same" and x_dim is not None)):
+    randomness, key = interpreter.randomness(), row.key(args)
+    pairs = [
+        _functorch._unwrap_batched(a, level) if isinstance(a, Tensor) else (a, None) for a in args
+    ]
+    is_batched = any(dim is not None for _, dim in pairs)
+    if key is None and (randomness == "error" or (randomness == "same" and is_batched)):
         raise RuntimeError(
-            f"{name}: under vmap with randomness={randomness!r}, pass a key or use "
+            f"{row.name}: under vmap with randomness={randomness!r}, pass a key or use "
             "randomness='different'"
         )
-
-    def sample(x: Tensor, key: Tensor | None) -> Tensor:
-        result: Tensor = op(x, *options, key=key, generator=generator)
-        return result
 
     def batch_first(tensor: Tensor, dim: int | None) -> Tensor:
         return tensor.expand(size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
@@ -68,13 +62,20 @@ def _under_vmap(
     with torch._C._ExcludeDispatchKeyGuard(
         torch.DispatchKeySet(torch.DispatchKey.FuncTorchVmapMode)
     ):
-        if x_dim is None and key_dim is None and (key is not None or randomness == "same"):
-            return sample(x, key)
-        keys = None if key is None else batch_first(key, key_dim)
-        return _functorch._add_batch_dim(batched(sample, batch_first(x, x_dim), keys), 0, level)
+        if not is_batched and (key is not None or randomness == "same"):
+            return cast("Results", draw(*args))
+        # Merged rows would pass with shapes that a single call refuses.
+        row.on_meta(args)
+        row_dims = row.count_row_dims(args)
+        batch = [batch_first(a, dim) if isinstance(a, Tensor) else a for a, dim in pairs]
+        # A key that is shared by rows draws by their positions, which merging would shift.
+        if key is not None and key.dim() == 1 and row_dims > 0:
+            results = _in_a_loop(draw, batch)
+        else:
+            results = _in_one_call(row, draw, batch, row_dims)
+        return map_results(lambda result: _functorch._add_batch_dim(result, 0, level), results)
 
 
 _library = torch.library.Library("torch_paddle", "IMPL", "FuncTorchVmapMode")  # type: ignore[no-untyped-call]
-for _name, _position, _rule in [("multinomial", 3, _multinomial), ("bernoulli", 2, _bernoulli)]:
-    for _twin in (_name, f"{_name}_unchecked"):
-        _library.impl(_twin, functools.partial(_under_vmap, _twin, _position, _rule))  # type: ignore[no-untyped-call]
+for _op in SAMPLERS:
+    _library.impl(_op, functools.partial(_under_vmap, _op))  # type: ignore[no-untyped-call]

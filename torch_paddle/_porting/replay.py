@@ -19,6 +19,7 @@ from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from torch_paddle._operators import SAMPLERS
 from torch_paddle._porting.layers import REPLACEMENTS
 from torch_paddle._random import paddle_generator
 
@@ -27,11 +28,7 @@ _OTHERS = ["randperm", "uniform", "normal", "exponential", "random", "poisson", 
 _SERVED = {
     *(f"aten::{name}{suffix}" for name in _FACTORIES for suffix in ("", "_like")),
     *(f"aten::{name}{suffix}" for name in [*_OTHERS, "bernoulli"] for suffix in ("", "_")),
-    *(
-        f"torch_paddle::{n}{suffix}"
-        for n in ("multinomial", "bernoulli")
-        for suffix in ("", "_unchecked")
-    ),
+    *(op._schema.name for op in SAMPLERS),
 }
 # Whose random operators are known to say so in their tags.
 _TAGGED_NAMESPACES = {"aten", "prim", "prims", "profiler", "c10d", "torch_paddle"}
@@ -53,6 +50,8 @@ def replay(seed: SupportsIndex) -> Iterator[torch.Generator]:
     functions = _ReplaceLayers()
     with _ServeDraws(generator, functions), functions:
         yield generator
+    # Making a generator checks that no library has taken a route to the stream in the meantime.
+    paddle_generator(seed)
 
 
 class _ReplaceLayers(TorchFunctionMode):
@@ -62,13 +61,13 @@ class _ReplaceLayers(TorchFunctionMode):
     def __torch_function__(
         self,
         func: Callable[..., Any],
-        _types: object,
+        classes: Sequence[type],
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:  # noqa: ANN401
         if func is F.multi_head_attention_forward:
-            with self:
-                return _multi_head_attention_body()(*args, **kwargs or {})
+            with self:  # to see the dropout inside it
+                return _run_body(func, classes, tuple(args), kwargs or {})
         outer, self.running = self.running, getattr(func, "__name__", "")
         try:
             function: Callable[..., Any] = REPLACEMENTS.get(func, func)
@@ -77,12 +76,16 @@ class _ReplaceLayers(TorchFunctionMode):
             self.running = outer
 
 
-@functools.cache
-def _multi_head_attention_body() -> Callable[..., Any]:
-    """The function without its own hand-over to modes, so that ours sees the calls inside it."""
-    function = F.multi_head_attention_forward
+def _run_copy_of_body(
+    function: Callable[..., Any], _classes: object, args: Sequence[Any], kwargs: dict[str, Any]
+) -> object:
     names = function.__globals__ | {"has_torch_function": lambda _: False}
-    return types.FunctionType(function.__code__, names, argdefs=function.__defaults__)
+    body = types.FunctionType(function.__code__, names, argdefs=function.__defaults__)
+    return body(*args, **kwargs)
+
+
+# Runs a function without its own hand-over to modes. Before 2.13, torch has no public way to.
+_run_body = getattr(torch.overrides, "redispatch_function", _run_copy_of_body)
 
 
 class _ServeDraws(TorchDispatchMode):
@@ -105,6 +108,8 @@ class _ServeDraws(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded not in func.tags or not _draws(func, args, kwargs):
             return func(*args, **kwargs)
         name, caller = func._schema.name, self._functions.running
+        if func in SAMPLERS and (reason := SAMPLERS[func].refusals.get("replay")):
+            raise NotImplementedError(f"replay: {SAMPLERS[func].name} cannot be replayed: {reason}")
         if os.getpid() != self._process:
             raise NotImplementedError(
                 f"replay: {caller or name} runs in a forked process, such as a DataLoader's "
@@ -146,7 +151,7 @@ def _draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> boo
         return False
     given = {argument.name: argument.default_value for argument in schema.arguments}
     given |= dict(zip(given, args, strict=False)) | kwargs
-    has_key = func.namespace == "torch_paddle" and given["key"] is not None
+    has_key = func in SAMPLERS and SAMPLERS[func].key(args) is not None
     switches = ["dropout_p", "dropout", "train", "training", *["p"] * ("dropout" in schema.name)]
     is_off = any(given.get(switch) == 0 for switch in switches)
     return given.get("generator") is None and not has_key and not is_off
