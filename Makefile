@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOGS ?= build/gpu-check
 BIN := $(abspath $(VENV))/bin
 # setup.py builds here. It is known only once torch is installed.
 BUILD = build/torch-$(shell $(BIN)/python -c "import torch; print(torch.__version__)")
@@ -29,7 +30,7 @@ test: build
 	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_TESTS=ON
 	$(BIN)/cmake --build $(BUILD)
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure --parallel 2
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 lint: build
 	$(BIN)/ruff check
@@ -60,7 +61,7 @@ bench-cpp: build
 
 # Uses $(PYTHON) and the torch that it has, and installs nothing.
 gpu-check:
-	PYTHON=$(PYTHON) bash tests/gpu_check.sh
+	$(PYTHON) tests/gpu_check.py --logs $(LOGS) $(if $(LIMIT),--seconds $(LIMIT)) $(STAGES)
 
 clean:
 	rm -rf build dist torch_paddle/include torch_paddle/lib

@@ -1,4 +1,4 @@
-"""A short workload for compute-sanitizer, which is too slow for the whole test suite."""
+"""Each CUDA kernel against the CPU's: a smoke test, and short enough for compute-sanitizer."""
 
 import torch
 
@@ -23,6 +23,7 @@ def main():
                 compare(tp.bernoulli, x, **options)
         for shape in [(300, 3, 3), (70, 6, 11), (20, 32, 32)]:
             compare(tp.matrix_rank, fixed_weights(*shape, dtype=dtype), rtol=0.1)
+    print("Every kernel agrees on", torch.cuda.get_device_name(), "with torch", torch.__version__)
 
 
 if __name__ == "__main__":
