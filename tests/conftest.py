@@ -3,6 +3,7 @@ import os
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from support import require
 
 settings.register_profile(
     "seeded",
@@ -22,6 +23,8 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
+    if item.get_closest_marker("torchscript") and not hasattr(torch.jit, "script"):
+        pytest.skip("this torch has no TorchScript")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
@@ -42,10 +45,7 @@ def _seed():
 @pytest.fixture(scope="session")
 def paddle():
     """Real Paddle. Under CI its absence is a failure."""
-    if os.environ.get("CI"):
-        import paddle
-    else:
-        paddle = pytest.importorskip("paddle")
+    paddle = require("paddle")
     assert paddle.__version__ == "3.3.1"
     # Paddle's crash handler allocates, so on a corrupt heap it can hang where it should die.
     paddle.disable_signal_handler()

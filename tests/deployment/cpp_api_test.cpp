@@ -1,4 +1,4 @@
-// The C++ door, in a program without Python.
+// The C++ functions, in a program without Python.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/full.h>
@@ -23,7 +23,7 @@ TEST(CppApi, KeyTakesNumbersAndTensors) {
   EXPECT_TRUE(key(pair, pair).flatten().equal(integers({5, 5, 6, 6})));
 }
 
-// test_golden.py expects the same samples from the Python doors.
+// test_golden.py expects the same samples from Python.
 TEST(CppApi, GivesTheGoldenSamples) {
   const at::Tensor weights = at::arange(1, 11, at::kFloat);
   EXPECT_TRUE(multinomial(weights, 6, true, key(1, 2)).equal(integers({7, 7, 6, 3, 7, 6})));

@@ -1,28 +1,17 @@
 """What the compilers put into the shared library."""
 
-import json
 import os
 import platform
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-import torch
-from support import run_python
+from support import BUILT_WITH_CUDA, LIBRARY, output_of, run_python
 
-import torch_paddle
-
-LIBRARY = Path(torch_paddle.__file__).parent / "lib" / "libtorch_paddle.so"
-BUILT_WITH_CUDA = bool(json.loads(LIBRARY.with_name("build_info.json").read_text())["cuda"])
 # On a machine that could build the kernels, CI must not pass without them.
 SHOULD_HAVE_CUDA = BUILT_WITH_CUDA or bool(os.environ.get("CI") and shutil.which("nvcc"))
 needs_cuda_build = pytest.mark.skipif(not SHOULD_HAVE_CUDA, reason="this is a CPU-only build")
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
 
 
 def test_does_not_link_python():
@@ -60,15 +49,8 @@ def test_wide_instructions_stay_in_their_own_functions():
 
 
 @needs_cuda_build
-@pytest.mark.parametrize(
-    "name",
-    [
-        *(f"{op}{suffix}" for op in ["multinomial", "bernoulli"] for suffix in ["", "_unchecked"]),
-        *["matrix_rank", "matrix_rank.Tensor", "multi_dot", "stack", "unique"],
-    ],
-)
-def test_cuda_kernels_are_in_the_dispatcher(name):
-    assert torch._C._dispatch_has_kernel_for_dispatch_key(f"torch_paddle::{name}", "CUDA")
+def test_cuda_is_built_where_it_can_be():
+    assert BUILT_WITH_CUDA
 
 
 @pytest.fixture(scope="module")

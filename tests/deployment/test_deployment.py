@@ -1,12 +1,11 @@
 """One module that calls every operator, through TorchScript, the compilers and LibTorch."""
 
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, run_python
+from support import ROOT, output_of, run_python
 
 import torch_paddle as tp
 
@@ -82,6 +81,7 @@ def assert_behaves(converted, trains=True, device="cpu"):
     assert len(draws) == 3
 
 
+@pytest.mark.torchscript
 def test_torchscript_loads_in_a_new_process(tmp_path):
     scripted = torch.jit.script(ThroughTheDispatcher())
     scripted.save(tmp_path / "script.pt")
@@ -99,10 +99,10 @@ def test_torchscript_loads_in_a_new_process(tmp_path):
     assert printed == "ok ok ok ok"
 
 
-@pytest.mark.parametrize("door", [ThroughTheDispatcher, ThroughPython])
-def test_inductor_compiles_once_for_all_sizes(door, device):
+@pytest.mark.parametrize("module", [ThroughTheDispatcher, ThroughPython])
+def test_inductor_compiles_once_for_all_sizes(module, device):
     torch._dynamo.reset()
-    compiled = torch.compile(door().to(device), fullgraph=True, dynamic=True)
+    compiled = torch.compile(module().to(device), fullgraph=True, dynamic=True)
     with torch._dynamo.config.patch(error_on_recompile=True):
         assert_behaves(compiled, device=device)
 
@@ -124,12 +124,7 @@ class Sampler(torch.nn.Module):
         return torch.ops.torch_paddle.multinomial(x, 6, True, torch.ops.torch_paddle.key(1, 2))
 
 
-def output_of(*command):
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
+@pytest.mark.torchscript
 def test_the_libtorch_example(tmp_path):
     tools = Path(sys.executable).parent
     output_of(
@@ -149,6 +144,7 @@ def test_the_libtorch_example(tmp_path):
     assert output_of(tmp_path / "run_model", tmp_path / "model.pt").split()[:6] == list("776376")
 
 
+@pytest.mark.download
 def test_the_generation_example_repeats_itself():
     printed = run_python(
         "import sys, generate; sys.argv[1:] = ['--steps', '6']; generate.main(); generate.main()",

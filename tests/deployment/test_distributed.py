@@ -1,11 +1,12 @@
 import concurrent.futures
 
+import pytest
 from support import run_python
 
 
 def test_two_ranks_give_the_one_process_results(tmp_path):
     def run_rank(rank):
-        code = f"from deployment.two_ranks import main; main({rank}, '{tmp_path}/rendezvous'); print('done')"
+        code = f"import deployment.two_ranks as t; t.main({rank}, '{tmp_path}/meet'); print('done')"
         return run_python(code, GLOO_SOCKET_IFNAME="lo").splitlines()[-1]
 
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
@@ -16,3 +17,43 @@ def test_rules_are_registered_whichever_is_imported_first():
     check = "; import sys; print('torch_paddle._integrations.dtensor' in sys.modules)"
     assert run_python("import torch.distributed.tensor, torch_paddle" + check) == "True"
     assert run_python("import torch_paddle" + check) == "False"
+
+
+HOOK = "torch_paddle._integrations.dtensor_hook"
+# It also delegates to the other finders, as many import hooks do.
+ANOTHER_HOOK = """
+class Hook:
+    def find_spec(self, name, path=None, target=None):
+        others = [f for f in sys.meta_path if f is not self]
+        return next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+sys.meta_path.insert(0, Hook())
+"""
+
+
+@pytest.mark.parametrize(
+    "disturbance",
+    [
+        f"importlib.reload(sys.modules['{HOOK}']); importlib.reload(sys.modules['{HOOK}'])",
+        "sys.meta_path.insert(1, type('Old', (), {'find_module': lambda *args: None})())",
+        ANOTHER_HOOK,
+    ],
+    ids=["reload", "no find_spec", "another hook"],
+)
+def test_the_import_hook_shares_the_import_system(disturbance):
+    printed = run_python(
+        f"import importlib, sys, torch, torch_paddle\n{disturbance}\n"
+        "from torch.distributed.tensor import DTensor\n"
+        "print(torch.ops.torch_paddle.stack.default in DTensor._op_dispatcher._custom_op_handlers)"
+    )
+    assert printed == "True"
+
+
+def test_rules_that_fail_to_load_do_not_break_torchs_import():
+    """A module that is None cannot be imported, as if a name that the rules need had moved."""
+    printed = run_python(
+        "import sys, warnings, torch_paddle\n"
+        "sys.modules['torch_paddle._integrations.results'], sys.stderr = None, sys.stdout\n"
+        "warnings.simplefilter('error', RuntimeWarning)\n"
+        "from torch.distributed.tensor import DTensor"
+    )
+    assert "will not take DTensors with this torch: ModuleNotFoundError" in printed

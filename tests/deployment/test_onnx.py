@@ -1,21 +1,18 @@
 """Exported graphs, checked by onnx and run in onnxruntime."""
 
 import functools
-import importlib
-import os
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import require
 from support.goodness_of_fit import fits, sequence_probabilities, sequences_fit
 from support.parity import assert_same, inputs, name_of
 
 import torch_paddle as tp
 
-# A GPU machine may lack them, but CI must not.
-require = importlib.import_module if os.environ.get("CI") else pytest.importorskip
 onnx, onnxruntime = require("onnx"), require("onnxruntime")
 
 # Of the operators that TensorRT 10's ONNX parser supports, those that our graphs may hold.

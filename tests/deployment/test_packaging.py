@@ -1,39 +1,63 @@
-"""Builds an sdist, then a wheel from it, and uses that wheel away from the checkout."""
+"""Installs the package as a user would, and uses it away from the checkout."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, run_python
+from support import ROOT, output_of, run_python
 
 import torch_paddle
 
 TORCH_MINOR = ".".join(torch.__version__.split(".")[:2])
 
 
+def contents_of(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The files that git would commit, committed."""
+    copy = tmp_path / "repository"
+    for name in output_of("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    identity = ["-c", "user.name=torch_paddle", "-c", "user.email="]
+    for command in [["init"], ["add", "."], [*identity, "commit", "-m", "Snapshot"]]:
+        output_of("git", *command, cwd=copy)
+    return copy
+
+
 @pytest.mark.packaging
-def test_a_wheel_built_from_the_sdist_without_a_cuda_toolkit(tmp_path):
-    log = subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT],
+def test_the_sdist_holds_all_that_the_build_reads(repository, tmp_path):
+    """The repository is built below, which spares a second build."""
+    output_of(sys.executable, "-m", "build", "--sdist", "-n", "-o", tmp_path, repository)
+    (archive,) = tmp_path.glob("*.tar.gz")
+    output_of("tar", "-xf", archive, "--one-top-level=sdist", "--strip-components=1", cwd=tmp_path)
+    committed = set(map(Path, output_of("git", "ls-files", cwd=repository).splitlines()))
+    left_out = {path.parts[0] for path in committed - contents_of(tmp_path / "sdist")}
+    for_developers = {"benchmarks", "docs", "examples", "tests", "Makefile", "requirements-dev.txt"}
+    assert {name for name in left_out if not name.startswith(".")} == for_developers
+
+
+@pytest.mark.packaging
+def test_an_install_from_a_git_url_without_a_cuda_toolkit(repository, tmp_path):
+    site = tmp_path / "site"
+    log = output_of(
+        *[sys.executable, "-m", "pip", "install", "-v", "--no-build-isolation", "--no-deps"],
+        *["--no-cache-dir", "--target", site, f"git+{repository.as_uri()}"],
         # NVCC stands for what the search for nvcc finds. -O0 halves the time to build.
         env=os.environ | {"CMAKE_ARGS": "-DNVCC= -DCMAKE_CXX_FLAGS_RELEASE=-O0"},
-        stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
-        check=False,
     )
-    assert log.returncode == 0, log.stdout
-    assert "CPU-only build" in log.stdout
-    (wheel,) = tmp_path.glob("torch_paddle-*-py3-none-linux_*.whl")
-    site = tmp_path / "site"
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(site)
+    assert "CPU-only build" in log
+    assert "Tag: py3-none-linux_" in next(site.glob("*.dist-info/WHEEL")).read_text()
     (metadata,) = site.glob("*.dist-info/METADATA")
     assert f"Requires-Dist: torch=={TORCH_MINOR}.*" in metadata.read_text()
     assert (site / "torch_paddle/include/torch_paddle/torch_paddle.h").exists()

@@ -211,6 +211,13 @@ ROWS = [
     ),
     row(
         "stack",
+        "complex64 and int16, though Paddle refuses int32 there",
+        [[ones(1, dtype=torch.complex64), ones(1, dtype=torch.int16)]],
+        torch.stack,
+        dtype,
+    ),
+    row(
+        "stack",
         "gradient of one empty input of two",
         [[ones(0, requires_grad=True), ones(0)]],
         torch_gradient(torch.stack),

@@ -248,10 +248,11 @@ def test_opcheck(device):
     assert not op(x, tolerance).requires_grad
 
 
-def test_compiles_once_for_all_sizes_and_scripts(device):
-    def ranks(x, tol):
-        return torch.ops.torch_paddle.matrix_rank(x, tol) + torch.ops.torch_paddle.matrix_rank(x)
+def ranks(x, tol):
+    return torch.ops.torch_paddle.matrix_rank(x, tol) + torch.ops.torch_paddle.matrix_rank(x)
 
+
+def test_compiles_once_for_all_sizes(device):
     def through_python(x, tol):
         return tp.matrix_rank(x, atol=tol, rtol=0.0) + tp.matrix_rank(x)
 
@@ -261,7 +262,12 @@ def test_compiles_once_for_all_sizes_and_scripts(device):
         for batch, rows, columns in [(5, 3, 4), (7, 9, 2)]:
             args = torch.randn(batch, rows, columns, device=device), torch.rand(6, 1, device=device)
             assert torch.equal(compiled(*args), ranks(*args))
-            assert torch.equal(torch.jit.script(ranks)(*args), ranks(*args))
+
+
+@pytest.mark.torchscript
+def test_scripts(device):
+    args = torch.randn(5, 3, 4, device=device), torch.rand(6, 1, device=device)
+    assert torch.equal(torch.jit.script(ranks)(*args), ranks(*args))
 
 
 @pytest.mark.parametrize("kind", [float, np.float32, np.float64, np.array])

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support import mark_torchscript
 from torch.autograd import gradcheck, gradgradcheck
 from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
@@ -238,7 +239,7 @@ def through_the_dispatcher(a, b, c, d):
     return torch.ops.torch_paddle.multi_dot([a, b, c, d])
 
 
-@pytest.mark.parametrize("conversion", ["script", "compile"])
+@pytest.mark.parametrize("conversion", mark_torchscript(["script", "compile"]))
 def test_a_scalar_result_trains_in_a_graph_that_serves_all_sizes(conversion, device):
     torch._dynamo.reset()
     if conversion == "script":

@@ -10,7 +10,6 @@ import math
 import numpy as np
 import pytest
 import torch
-from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.parity import (
     COMPLEX,
@@ -20,6 +19,7 @@ from support.parity import (
     SPECIAL,
     Input,
     assert_agree,
+    assert_generated_calls_agree,
     assert_same,
     inputs,
     name_of,
@@ -37,6 +37,23 @@ SMALL = [0, 1, -1, 2, 3]
 FULL_FLOATS = [torch.float32, torch.float64]
 one_of = st.sampled_from
 rarely = one_of([False] * 7 + [True])
+FILLED = (1, 2, 3)
+
+
+@pytest.fixture(params=[True, False], ids=["valid", "invalid"])
+def valid(request):
+    return request.param
+
+
+@pytest.fixture
+def generated(valid):
+    """A decorator that runs its function on drawn calls."""
+    return lambda check: assert_generated_calls_agree(check, valid)
+
+
+def fault_among(draw, valid, *faults):
+    """One at most, because which of two faults is reported is not promised."""
+    return None if valid else draw(one_of(faults))
 
 
 def same_dtype_and_shape(ours, theirs):
@@ -47,7 +64,7 @@ def same_but_for_signed_zeros(ours, theirs):
     assert_same(ours + 0, theirs + 0)
 
 
-@pytest.mark.parametrize("name", sorted(set(tp.__all__) - OURS_ALONE - {"greater_than"}))
+@pytest.mark.parametrize("name", sorted(set(tp.__all__) - OURS_ALONE))
 def test_takes_paddles_parameters(name, paddle):
     theirs = inspect.signature(getattr(paddle, name, None) or getattr(paddle.linalg, name))
     ours = inspect.signature(getattr(tp, name)).parameters
@@ -57,15 +74,18 @@ def test_takes_paddles_parameters(name, paddle):
         assert parameter.default in (parameter.empty, ours[parameter.name].default)
 
 
-@given(data=st.data(), source=one_of(DTYPES + FLOAT8), target=one_of(DTYPES + FLOAT8))
-def test_cast(paddle, data, source, target):
-    is_whole = not (target.is_floating_point or target.is_complex)
-    # Casting a float that an integer cannot hold is unspecified.
-    unspecified = is_whole and target != torch.bool and source not in DTYPES[:6]
-    values = [0.0, 0.9, 1.5, 100.0] if unspecified else None
-    differentiable = not is_whole and not {source, target} & {*FLOAT8}
-    x = data.draw(inputs(source, data.draw(shapes()), values, differentiable))
-    assert_agree(paddle, "cast", x._replace(layout="") if source in FLOAT8 else x, name_of(target))
+def test_cast(paddle, valid, generated):
+    @generated
+    def check(draw):
+        source, target = draw(one_of(DTYPES + FLOAT8)), draw(one_of(DTYPES + FLOAT8))
+        is_whole = not (target.is_floating_point or target.is_complex)
+        # Casting a float that an integer cannot hold is unspecified.
+        unspecified = is_whole and target != torch.bool and source not in DTYPES[:6]
+        values = [0.0, 0.9, 1.5, 100.0] if unspecified else None
+        differentiable = not is_whole and not {source, target} & {*FLOAT8}
+        x = draw(inputs(source, draw(shapes()), values, differentiable))
+        dtype = name_of(target) if valid else draw(one_of(["uint32", "uint64", "nope", 3]))
+        return assert_agree(paddle, "cast", x._replace(layout="") if source in FLOAT8 else x, dtype)
 
 
 @pytest.mark.parametrize(
@@ -91,90 +111,119 @@ def test_spellings_of_a_dtype(paddle, dtype):
 
 
 @pytest.mark.parametrize("name", COMPARISONS)
-@given(data=st.data(), first=one_of(DTYPES), shape=shapes())
-def test_comparisons(paddle, name, data, first, shape):
-    second = data.draw(one_of([first, data.draw(one_of(DTYPES))]))
-    other = data.draw(one_of([shape, shape[1:], [], [*shape[:-1], 1], data.draw(shapes())]))
-    pair = data.draw(
-        st.permutations([data.draw(inputs(first, shape)), data.draw(inputs(second, other))])
-    )
-    assert_agree(paddle, name, *pair)
+def test_comparisons(paddle, name, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "shapes", "dtypes")
+        first, shape = draw(one_of(DTYPES)), draw(shapes())
+        other = draw(one_of([shape, shape[1:], [], [*shape[:-1], 1], [2, *shape]]))
+        second = draw(one_of([first, draw(one_of(DTYPES))]))
+        if shape and other and not {first, second} & {*COMPLEX} and {first, second} - {*FLOATS}:
+            second = first
+        if fault == "shapes":
+            second, shape, other = first, [*shape, draw(one_of([2, 0]))], [*other, 3]
+        elif fault == "dtypes":
+            first = draw(one_of(DTYPES[:6]))
+            second = draw(one_of([t for t in DTYPES[:-2] if t != first]))
+            shape = other = draw(shapes(1))
+        pair = draw(st.permutations([draw(inputs(first, shape)), draw(inputs(second, other))]))
+        return assert_agree(paddle, name, *pair)
 
 
-@given(data=st.data(), dtype=one_of(DTYPES), shape=shapes())
-def test_equal_with_a_number(paddle, data, dtype, shape):
-    numbers = [True, 2, -1, 300, 2**53 + 1, 1.5, 0.1, 1 + 2j, "1", [1]]
-    y = data.draw(one_of(numbers + (SPECIAL if dtype not in DTYPES[1:6] else [])))
-    assert_agree(paddle, "equal", data.draw(inputs(dtype, shape)), y)
+def test_equal_with_a_number(paddle, valid, generated):
+    @generated
+    def check(draw):
+        dtype = draw(one_of(DTYPES))
+        numbers = [True, 2, -1, 300, 2**53 + 1, 1.5, 0.1, 1 + 2j]
+        numbers += SPECIAL if dtype not in DTYPES[1:6] else []
+        y = draw(one_of(numbers if valid else ["1", [1]]))
+        return assert_agree(paddle, "equal", draw(inputs(dtype, draw(shapes()))), y)
 
 
-@st.composite
-def axis_lists(draw):
-    if draw(rarely):
-        return draw(one_of([1.0, [1.0], "0", True]))
-    axes = draw(st.lists(st.integers(-4, 3), max_size=3))
+def spellings(axes):
     # Paddle's squeeze fails on a 1-D tensor of one axis.
     forms = [axes, tuple(axes), Input(torch.tensor(axes, dtype=torch.int64).squeeze())]
     if axes:
         forms += [axes[0], np.int64(axes[0]), [Input(torch.tensor(axes[0])), *axes[1:]]]
-    return draw(one_of(forms))
+    return one_of(forms)
+
+
+def axes_among(places):
+    return st.integers(-places, places - 1)
+
+
+def axes_beyond(places):
+    return one_of([-places - 2, -places - 1, places, places + 1])
 
 
 @pytest.mark.parametrize("name", ["unsqueeze", "squeeze"])
-@given(data=st.data(), dtype=one_of(DTYPES), shape=shapes(), axis=axis_lists())
-def test_views(paddle, name, data, dtype, shape, axis):
-    x = data.draw(inputs(dtype, shape, requires_grad=True))
-    if name == "squeeze" and data.draw(rarely):
-        axis = None
-    assert_agree(
-        paddle, name, **data.draw(one_of([{"x": x, "axis": axis}, {"input": x, "dim": axis}]))
-    )
+def test_views(paddle, name, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "range", "range", "type")
+        shape = draw(shapes())
+        x = draw(inputs(draw(one_of(DTYPES)), shape, requires_grad=True))
+        axes = []
+        for inserted in range(draw(st.integers(int(fault == "range"), 3))):
+            places = len(shape) + inserted + 1 if name == "unsqueeze" else max(len(shape), 1)
+            axes.append(draw((axes_beyond if fault == "range" else axes_among)(places)))
+        axis = draw(one_of([1.0, [1.0], "0", True]) if fault == "type" else spellings(axes))
+        if valid and name == "squeeze" and draw(rarely):
+            axis = None
+        names = draw(one_of([{"x": x, "axis": axis}, {"input": x, "dim": axis}]))
+        return assert_agree(paddle, name, **names)
 
 
-@given(data=st.data(), dtype=one_of(DTYPES), shape=shapes(), count=st.integers(0, 6))
-def test_stack(paddle, data, dtype, shape, count):
-    x = [
-        data.draw(inputs(dtype, shape, None, 0 not in shape and data.draw(st.booleans())))
-        for _ in range(count)
-    ]
-    if data.draw(rarely):
-        x.append(data.draw(inputs(dtype, data.draw(shapes()))))
-    elif data.draw(rarely):
-        x.append(data.draw(inputs(data.draw(one_of(DTYPES)), shape)))
-    axis = data.draw(one_of([*range(-len(shape) - 2, len(shape) + 2), None, 1.0]))
-    assume(x or not isinstance(axis, float))
-    assert_agree(paddle, "stack", x, axis)
+def test_stack(paddle, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "shape", "dtype", "range", "type", "no tensor")
+        dtype, shape = draw(one_of(DTYPES)), draw(shapes())
+        x = [
+            draw(inputs(dtype, shape, None, 0 not in shape and draw(st.booleans())))
+            for _ in range(0 if fault == "no tensor" else draw(st.integers(1, 6)))
+        ]
+        if fault == "shape":
+            x.append(draw(inputs(dtype, draw(shapes().filter(lambda other: other != shape)))))
+        elif fault == "dtype":
+            others = [t for t in (FLOATS + COMPLEX if dtype.is_complex else DTYPES) if t != dtype]
+            x.append(draw(inputs(draw(one_of(others)), shape)))
+        axes = {"range": axes_beyond(len(shape) + 1), "type": st.just(1.0)}
+        axis = draw(axes.get(fault, axes_among(len(shape) + 1) | st.none()))
+        return assert_agree(paddle, "stack", x, axis)
 
 
-@given(
-    data=st.data(),
-    dtype=one_of([torch.int32, torch.int64, *FULL_FLOATS]),
-    shape=shapes(),
-    wanted=st.tuples(st.booleans(), st.booleans(), st.booleans()),
-    axis=one_of([None, None, -5, -1, 0, 1, 2, 3]),
-    index_type=one_of(["int64", "int32"]),
-)
-def test_unique(paddle, data, dtype, shape, wanted, axis, index_type):
-    x = data.draw(inputs(dtype, shape, SPECIAL[:-1] if dtype.is_floating_point else None))
-    assert_agree(paddle, "unique", x, *wanted, axis, index_type)
+def test_unique(paddle, valid, generated):
+    @generated
+    def check(draw):
+        dtype = draw(one_of([torch.int32, torch.int64, *FULL_FLOATS]))
+        shape = draw(shapes() if valid else shapes(sizes=FILLED))
+        x = draw(inputs(dtype, shape, SPECIAL[:-1] if dtype.is_floating_point else None))
+        wanted = [draw(st.booleans()) for _ in range(3)]
+        rank = len(shape)
+        axis = draw(one_of([None, *range(-min(rank, 1), rank)] if valid else [-5, rank, rank + 1]))
+        return assert_agree(paddle, "unique", x, *wanted, axis, draw(one_of(["int64", "int32"])))
 
 
-@given(data=st.data(), dtype=one_of([*FULL_FLOATS, *FULL_FLOATS, torch.int64]))
-def test_multi_dot(paddle, data, dtype):
-    extents = data.draw(st.lists(one_of([1, 2, 3, 4, 33, 0]), min_size=2, max_size=6))
-    sizes = [extents[i : i + 2] for i in range(len(extents) - 1)]
-    for end in {0, len(sizes) - 1}:
-        if data.draw(st.booleans()):
-            del sizes[end][0 if end == 0 else 1]
-    if data.draw(rarely):
-        sizes[data.draw(st.integers(0, len(sizes) - 1))] = data.draw(shapes(max_dims=3))
-    # Small whole numbers keep every sum exact, in any order.
-    x = [data.draw(inputs(dtype, size, [0, 1, -1], requires_grad=True)) for size in sizes]
-    if data.draw(rarely) and all(t.values.numel() for t in x):
-        x[-1] = data.draw(inputs(torch.float64, sizes[-1], [0, 1], requires_grad=True))
-    # Which of two faults is reported is not promised.
-    assume(dtype != torch.int64 or (len(x) > 1 and all(t.values.shape == (2, 2) for t in x)))
-    assert_agree(paddle, "multi_dot", x, same=same_but_for_signed_zeros)
+def test_multi_dot(paddle, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "shape", "shape", "mixed", "integers", "one operand")
+        dtype = torch.int64 if fault == "integers" else draw(one_of(FULL_FLOATS))
+        lengths = (2, 2) if fault == "one operand" else (3, 6)
+        extents = draw(shapes(*lengths, sizes=[1, 2, 3, 4, 33] + [0] * (fault in (None, "shape"))))
+        sizes = [extents[i : i + 2] for i in range(len(extents) - 1)]
+        for end in {0, len(sizes) - 1}:
+            if draw(st.booleans()):
+                del sizes[end][0 if end == 0 else 1]
+        if fault == "shape":
+            sizes[draw(st.integers(0, len(sizes) - 1))] = draw(shapes(max_dims=3))
+        # Small whole numbers keep every sum exact, in any order.
+        x = [draw(inputs(dtype, size, [0, 1, -1], requires_grad=True)) for size in sizes]
+        if fault == "mixed":
+            (other,) = {*FULL_FLOATS} - {dtype}
+            x[-1] = draw(inputs(other, sizes[-1], [0, 1], requires_grad=True))
+        return assert_agree(paddle, "multi_dot", x, same=same_but_for_signed_zeros)
 
 
 @pytest.mark.parametrize("extents", [[5, 7, 3], [2, 40, 3, 50, 6], [8] * 11], ids=str)
@@ -190,60 +239,82 @@ def may_be_zero(tolerances):
 
 
 @st.composite
-def tolerances(draw):
+def tolerances(draw, shape):
     values = [0.0, 1e-3, 0.37, 1.7, -1.0, 1e30]
-    if draw(st.booleans()):
+    if shape is None:
         return draw(one_of(values))
-    return draw(inputs(draw(one_of(FULL_FLOATS)), draw(shapes(max_dims=2)), values))
+    return draw(inputs(draw(one_of(FULL_FLOATS)), shape, values))
 
 
-@given(
-    data=st.data(),
-    dtype=one_of(FULL_FLOATS + COMPLEX),
-    shape=shapes(1, 4),
-    hermitian=st.booleans(),
-    names=one_of([[], ["tol"], ["atol"], ["rtol"], ["atol", "rtol"], ["tol", "rtol"]]),
-)
-def test_matrix_rank(paddle, data, dtype, shape, hermitian, names):
-    if hermitian and not data.draw(rarely):
-        shape = shape + shape[-1:]
-    x = data.draw(inputs(dtype, shape, SMALL))
-    options = {name: data.draw(tolerances()) for name in names}
-    if x.values.numel() == 0:
-        options = {name: value for name, value in options.items() if isinstance(value, float)}
+def test_matrix_rank(paddle, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "vector", "not square", "tol and rtol", "broadcast")
+        hermitian = fault == "not square" or draw(st.booleans())
+        *batch, rows, columns = draw(shapes(2, 4) if valid else shapes(2, 4, FILLED))
+        if hermitian:
+            columns = rows + (fault == "not square")
+        batch += [2] * (fault == "broadcast")
+        shape = [rows] if fault == "vector" else [*batch, rows, columns]
+        x = draw(inputs(draw(one_of(FULL_FLOATS + COMPLEX)), shape, SMALL))
+        choices = [["tol"], ["atol"], ["rtol"], ["atol", "rtol"]] + [[]] * (fault != "broadcast")
+        names = ["tol", "rtol"] if fault == "tol and rtol" else draw(one_of(choices))
+        tensors = [batch, batch[1:], [], [2, *batch], [*batch[:-1], 1]] * (0 not in shape)
+        sizes = one_of([[3], [1, 3]] if fault == "broadcast" else [None, None, *tensors])
+        options = {name: draw(tolerances(draw(sizes))) for name in names}
 
-    def same_unless_singular(ours, theirs):
-        """Against a threshold of 0, a zero singular value counts or not as rounding has it."""
-        same_dtype_and_shape(ours, theirs)
-        settled = torch.ones_like(ours, dtype=torch.bool)
-        if ours.numel() > 0 and x.values.numel() > 0 and may_be_zero(options):
-            lower = x.values.tril(-1)
-            full = lower + lower.mH + x.values.real.triu().tril() if hermitian else x.values
-            settled &= rank_bounds(full)[0] == min(shape[-2:])
-        assert torch.equal(ours[settled], theirs[settled])
+        def same_unless_singular(ours, theirs):
+            """Against a threshold of 0, a zero singular value counts or not as rounding has it."""
+            same_dtype_and_shape(ours, theirs)
+            settled = torch.ones_like(ours, dtype=torch.bool)
+            if ours.numel() > 0 and x.values.numel() > 0 and may_be_zero(options):
+                lower = x.values.tril(-1)
+                full = lower + lower.mH + x.values.real.triu().tril() if hermitian else x.values
+                settled &= rank_bounds(full)[0] == min(shape[-2:])
+            assert torch.equal(ours[settled], theirs[settled])
 
-    assert_agree(
-        paddle, "matrix_rank", x, hermitian=hermitian, same=same_unless_singular, **options
-    )
-
-
-@given(
-    data=st.data(),
-    dtype=one_of([*FULL_FLOATS, *FULL_FLOATS, torch.int64]),
-    shape=shapes(0, 3),
-    count=st.integers(-1, 4),
-    replacement=st.booleans(),
-)
-def test_multinomial(paddle, data, dtype, shape, count, replacement):
-    values = [1, 2, 3, 0, -1] + ([math.nan] if dtype.is_floating_point else [])
-    x = data.draw(inputs(dtype, shape, values))
-    assert_agree(paddle, "multinomial", x, count, replacement, same=same_dtype_and_shape)
+        return assert_agree(
+            paddle, "matrix_rank", x, hermitian=hermitian, same=same_unless_singular, **options
+        )
 
 
-@given(data=st.data(), dtype=one_of([*FULL_FLOATS, torch.int64]), shape=shapes())
-def test_bernoulli(paddle, data, dtype, shape):
-    x = data.draw(inputs(dtype, shape, [0, 1, 2, -1] + ([math.nan] if dtype in FLOATS else [])))
-    assert_agree(paddle, "bernoulli", x, data.draw(one_of([None, None, 0, 1.0, 1.5])))
+def test_multinomial(paddle, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "rank", "count", "weight", "zeros", "few", "integers")
+        dtype = torch.int64 if fault == "integers" else draw(one_of(FULL_FLOATS))
+        shape = [*draw(shapes(0, 1) if valid else shapes(0, 1, FILLED)), draw(st.integers(1, 40))]
+        if fault == "rank":
+            shape = draw(one_of([[], [1, 2, *shape]]))
+        x = draw(inputs(dtype, shape, [1, 2, 3, 0] if fault != "zeros" else [0]))
+        if shape and fault != "zeros":
+            bad = draw(one_of([-1, math.nan])) if fault == "weight" else 5
+            x.values[..., draw(st.integers(0, shape[-1] - 1))] = bad
+        replacement = fault != "few" and draw(st.booleans())
+        positive = min(x.values.gt(0).sum(-1).flatten().tolist(), default=1)
+        count = draw(st.integers(1, 50 if replacement else max(positive, 1)))
+        count = {"count": draw(one_of([0, -1])), "few": positive + 1}.get(fault, count)
+        options = {"generator": tp.paddle_generator(count)}
+
+        def same(ours, theirs):
+            same_dtype_and_shape(ours, theirs)
+            assert x.values.gather(-1, ours).gt(0).all()
+            assert torch.equal(tp.multinomial(x.values, count, replacement, **options), theirs)
+
+        paddle.seed(count % 2**32)
+        return assert_agree(paddle, "multinomial", x, count, replacement, same=same)
+
+
+def test_bernoulli(paddle, valid, generated):
+    @generated
+    def check(draw):
+        fault = fault_among(draw, valid, "x", "x", "p", "integers")
+        dtype = torch.int64 if fault == "integers" else draw(one_of(FULL_FLOATS))
+        x = draw(inputs(dtype, draw(shapes() if valid else shapes(sizes=FILLED)), [0, 1]))
+        if fault == "x":
+            x.values.view(-1)[-1] = draw(one_of([2, -1, math.nan]))
+        p = draw(one_of({"p": [1.5, -0.5], "x": [None]}.get(fault, [None, None, 0, 1.0])))
+        return assert_agree(paddle, "bernoulli", x, p)
 
 
 def test_the_comparison_of_results_can_fail(paddle):
@@ -253,3 +324,8 @@ def test_the_comparison_of_results_can_fail(paddle):
     for wrong in [value.float(), value[None], value * torch.tensor([-1, 1]), value + 1e-15]:
         with pytest.raises(AssertionError):
             assert_same(wrong, value)
+
+
+def test_calls_that_are_mostly_refused_do_not_count_as_valid():
+    with pytest.raises(AssertionError):
+        assert_generated_calls_agree(lambda draw: draw(st.integers()) % 2 == 0, valid=True)

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from support import mark_torchscript
 from torch.autograd import gradcheck, gradgradcheck
 
 import torch_paddle as tp
@@ -102,7 +103,7 @@ def through_the_dispatcher(a, b):
     return stacked * torch.ops.torch_paddle.stack(masks, -1)
 
 
-@pytest.mark.parametrize("conversion", ["compile", "script", "trace"])
+@pytest.mark.parametrize("conversion", mark_torchscript(["compile", "script", "trace"]))
 def test_one_graph_trains_at_all_sizes(conversion, device):
     torch._dynamo.reset()
     options = {"device": device, "requires_grad": True}

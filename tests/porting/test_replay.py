@@ -284,6 +284,7 @@ def test_what_cannot_be_replayed_names_itself(make, named, context):
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.torchscript
 def test_dropout_in_torchscript_is_refused():
     scripted = torch.jit.script(scripted_dropout)
     with pytest.raises(RuntimeError, match=r"torch\.dropout"), tp.replay(1):

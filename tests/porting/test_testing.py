@@ -101,5 +101,5 @@ def test_the_training_example_aligns(paddle):
         cwd=ROOT / "examples",
     )
     with_replay, without = map(float, printed.split()[-2:])
-    assert with_replay < 1e-4
+    assert with_replay <= 1e-6
     assert without > 0.05

@@ -4,7 +4,7 @@ import io
 
 import pytest
 import torch
-from support import fixed_weights
+from support import fixed_weights, mark_torchscript
 from torch.utils.checkpoint import checkpoint
 
 import torch_paddle as tp
@@ -102,7 +102,7 @@ CONVERSIONS = {
 }
 
 
-@pytest.mark.parametrize("conversion", CONVERSIONS)
+@pytest.mark.parametrize("conversion", mark_torchscript(CONVERSIONS))
 def test_two_calls_stay_two_draws(conversion, device):
     x = torch.full([200], 0.5, device=device, requires_grad=True)
     module = CONVERSIONS[conversion](TwoDraws().to(device), x)

@@ -1,15 +1,25 @@
 """Inputs and helpers that several test files share."""
 
+import importlib
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 import torch
+
+import torch_paddle
 
 TESTS = Path(__file__).parents[1]
 ROOT = TESTS.parent
+LIBRARY = Path(torch_paddle.__file__).parent / "lib" / "libtorch_paddle.so"
+BUILT_WITH_CUDA = bool(json.loads(LIBRARY.with_name("build_info.json").read_text())["cuda"])
+
+# For a module that a GPU machine may lack, but CI must not.
+require = importlib.import_module if os.environ.get("CI") else pytest.importorskip
 
 
 class Regime(NamedTuple):
@@ -44,15 +54,19 @@ def fixed_weights(*shape, dtype=torch.float32):
     return ((mixed % 997 + 24).double() / 1021 / 2 ** (mixed % 9)).to(dtype)
 
 
+def mark_torchscript(conversions):
+    needing = {"script", "trace", "freeze"}
+    return [pytest.param(c, marks=[pytest.mark.torchscript] * (c in needing)) for c in conversions]
+
+
+def output_of(*command, stderr=subprocess.PIPE, **options):
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=stderr, text=True, check=False, **options
+    )
+    assert done.returncode == 0, f"{done.stdout}{done.stderr or ''}"
+    return done.stdout
+
+
 def run_python(code, cwd=TESTS, **environment):
     """Runs `code` in a new interpreter and returns what it printed."""
-    done = subprocess.run(
-        [sys.executable, "-c", code],
-        cwd=cwd,
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
+    return output_of(sys.executable, "-c", code, cwd=cwd, env=os.environ | environment).strip()

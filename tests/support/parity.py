@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 import torch
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import torch_paddle
@@ -90,6 +91,7 @@ def assert_same(ours, theirs):
 
 
 def assert_agree(paddle, name, *args, same=assert_same, **kwargs):
+    """Returns whether the call is valid, which Paddle decides."""
     try:
         theirs = paddle_results(paddle, name, *args, **kwargs)
     except Exception as error:
@@ -98,9 +100,24 @@ def assert_agree(paddle, name, *args, same=assert_same, **kwargs):
         with pytest.raises(theirs, match=f"^{name}") as raised:
             our_results(name, *args, **kwargs)
         assert raised.type is theirs
-        return
+        return False
     for pair in zip(our_results(name, *args, **kwargs), theirs, strict=True):
         same(*pair)
+    return True
+
+
+def assert_generated_calls_agree(check, valid):
+    """`check(draw)` aims for a `valid` call, or for one with a fault, and returns what assert_agree
+    does. Paddle has the last word on which a call is, so they are counted."""
+    wanted, outcomes = settings().max_examples // (1 if valid else 2), []
+
+    @settings(max_examples=wanted * 6 // 5)
+    @given(st.data())
+    def run(data):
+        outcomes.append(check(data.draw))
+
+    run()
+    assert outcomes.count(valid) >= wanted, f"of {len(outcomes)}"
 
 
 _WHOLE = [
@@ -124,8 +141,8 @@ _FINITE = [0.0, -0.0, 1.0, -1.0, 2.0, 0.1, 1.5, 1.005, 9e-16, 2e-15, 1e-9, 1e-40
 SPECIAL = [*_FINITE, 1e300, math.inf, -math.inf, math.nan]
 
 
-def shapes(min_dims=0, max_dims=4):
-    return st.lists(st.sampled_from([1, 2, 3, 1, 2, 0]), min_size=min_dims, max_size=max_dims)
+def shapes(min_dims=0, max_dims=4, sizes=(1, 2, 3, 1, 2, 0)):
+    return st.lists(st.sampled_from(sizes), min_size=min_dims, max_size=max_dims)
 
 
 @st.composite

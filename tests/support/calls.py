@@ -1,0 +1,54 @@
+"""A valid call of each schema, for the tests that walk the table of operators."""
+
+import torch
+
+from support import fixed_weights
+from torch_paddle._operators import OPERATORS, SAMPLERS
+
+
+def _calls():
+    x, words = fixed_weights(4, 4), torch.arange(4)
+    keys = torch.stack([words, words + 7], -1)
+    return {
+        "multinomial": (x, 3, True, keys),
+        "bernoulli": (x, None, keys),
+        "key": (5, 6),
+        "key.Tensor": (words, words[:, None]),
+        "key.Tensor_int": (words, 6),
+        "key.int_Tensor": (5, words),
+        "paddle_generator": (5,),
+        "matrix_rank": (x, 0.01),
+        "matrix_rank.Tensor": (x, x[0]),
+        "multi_dot": ([x, x + 1, x[:, :2]],),
+        "_multi_dot_backward": (x, [x + 1, x + 2], [0, 1]),
+        "_multi_dot_order": ([2, 3, 4, 5],),
+        "cast": (x, torch.float64),
+        **{
+            f"{name}{overload}": (x, y)
+            for name in ["less_than", "less_equal", "greater_than", "greater_equal"]
+            for overload, y in [("", x[0]), (".Scalar", 0.1)]
+        },
+        **{
+            f"{name}{overload}": (words, y)
+            for name in ["equal", "not_equal"]
+            for overload, y in [("", words[:, None]), (".Scalar", 2)]
+        },
+        "unsqueeze": (x, [0, 2]),
+        "squeeze": (x[None], [0]),
+        "stack": ([x, x + 1], 1),
+        "unique": (words // 2, True, True, True),
+        "_unique_shapes": (words[:0],),
+    }
+
+
+def label(op):
+    return op.name().removeprefix("torch_paddle::")
+
+
+def example(op):
+    """Fresh positional arguments for `op`. A sampler's have a key."""
+    return _calls()[label(OPERATORS[op].op)]
+
+
+def unkeyed_example(op):
+    return example(op)[: SAMPLERS[op].key_position]
