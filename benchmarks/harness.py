@@ -27,7 +27,8 @@ class Job:
 
     name: str
     prepare: Callable[[], dict[str, Call]]
-    target: float | None = None  # times faster than torch
+    # If set, the README has the job too, in these words.
+    headline: str | None = None
     # Implementations that may need hours, and are first tried where they can be stopped.
     capped: tuple[str, ...] = ()
 
@@ -35,7 +36,7 @@ class Job:
 @dataclass
 class Result:
     name: str
-    target: float | None
+    headline: str | None
     # Seconds per call. Infinity stands for more than TIME_CAP.
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -84,7 +85,7 @@ def _time_calls(call: Call, count: int, device: str) -> float:
 def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) -> Result:
     """The median over rounds in which the implementations take turns, in a shuffled order."""
     calls = {name: call for name, call in job.prepare().items() if only is None or name in only}
-    result = Result(job.name, job.target, dict.fromkeys(calls, float("inf")))
+    result = Result(job.name, job.headline, dict.fromkeys(calls, float("inf")))
     counts = {}
     for name, call in calls.items():
         if name not in job.capped or _finishes_in_time(call):
@@ -109,7 +110,7 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
 
 def measure_on_device(job: Job) -> Result:
     """Replays each call as a CUDA graph, which leaves Python and the launches out of the time."""
-    result = Result(job.name, job.target)
+    result = Result(job.name, job.headline)
     for name, call in job.prepare().items():
         call()
         graph = torch.cuda.CUDAGraph()

@@ -11,19 +11,20 @@ from harness import OURS, Call, Job, paddle_or_none, shape_text
 import torch_paddle
 
 RANK_CASES = [
-    ((10_000, 3, 3), 60),
-    ((10_000, 8, 8), 30),
-    ((1000, 32, 32), 10),
-    ((5000, 6, 11), 15),
-    ((3, 3), None),
-    ((16, 16), None),
-    ((256, 256), 0.95),
-    ((1024, 1024), 0.95),
-    ((20_000, 64), 0.95),
+    (10_000, 3, 3),
+    (10_000, 8, 8),
+    (1000, 32, 32),
+    (5000, 6, 11),
+    (3, 3),
+    (16, 16),
+    (256, 256),
+    (1024, 1024),
+    (20_000, 64),
 ]
+HEADLINES = {(10_000, 8, 8): "`matrix_rank`, 10,000 x 8 x 8"}
 
 
-def _rank_job(shape: tuple[int, ...], target: float | None, device: str) -> Job:
+def _rank_job(shape: tuple[int, ...], device: str) -> Job:
     def prepare() -> dict[str, Call]:
         x = torch.randn(shape, device=device)
         calls = {
@@ -38,7 +39,7 @@ def _rank_job(shape: tuple[int, ...], target: float | None, device: str) -> Job:
             calls["NumPy"] = lambda: np.linalg.matrix_rank(array)
         return calls
 
-    return Job(f"rank of {shape_text(shape)}", prepare, target)
+    return Job(f"rank of {shape_text(shape)}", prepare, HEADLINES.get(shape))
 
 
 def _train(multi_dot: Callable[..., Any], grad: Callable[..., Any], x: Sequence[Any]) -> Call:
@@ -46,9 +47,7 @@ def _train(multi_dot: Callable[..., Any], grad: Callable[..., Any], x: Sequence[
     return lambda: grad(multi_dot(x), x, upstream)
 
 
-def _chain_job(
-    name: str, extents: list[int], backward: bool, target: float | None, device: str
-) -> Job:
+def _chain_job(name: str, extents: list[int], backward: bool, device: str) -> Job:
     def prepare() -> dict[str, Call]:
         arrays = [torch.randn(shape).numpy() for shape in itertools.pairwise(extents)]
         x = [torch.tensor(array, device=device, requires_grad=backward) for array in arrays]
@@ -64,19 +63,18 @@ def _chain_job(
         calls = {peer: lambda f=f, x=x: f(x) for peer, (f, _, x) in peers.items()}
         return calls | ({"NumPy": lambda: np.linalg.multi_dot(arrays)} if device == "cpu" else {})
 
-    return Job(f"multi_dot of {name}{', with backward' if backward else ''}", prepare, target)
+    return Job(f"multi_dot of {name}{', with backward' if backward else ''}", prepare)
 
 
 def jobs(device: str) -> list[Job]:
-    on_cpu = device == "cpu"
-    ranks = RANK_CASES if on_cpu else [((100_000, 4, 4), 20), *((s, 1) for s, _ in RANK_CASES[:6])]
-    chains = [
-        ("ten 8 x 8", [8] * 11, None, 2 if on_cpu else None),
-        ("1024, 16, 1024, 16, 1024", [1024, 16, 1024, 16, 1024], 0.95, 0.95),
-        ("four 256 x 256", [256] * 5, None, None),
-    ]
-    return [_rank_job(shape, target, device) for shape, target in ranks] + [
-        _chain_job(name, extents, backward, targets[backward], device)
-        for name, extents, *targets in chains
+    ranks = RANK_CASES if device == "cpu" else [(100_000, 4, 4), *RANK_CASES[:6]]
+    chains = {
+        "ten 8 x 8": [8] * 11,
+        "1024, 16, 1024, 16, 1024": [1024, 16, 1024, 16, 1024],
+        "four 256 x 256": [256] * 5,
+    }
+    return [_rank_job(shape, device) for shape in ranks] + [
+        _chain_job(name, extents, backward, device)
+        for name, extents in chains.items()
         for backward in (False, True)
     ]

@@ -1,4 +1,4 @@
-// Times the C++ door beside ATen, on two threads.
+// Times the C++ functions beside ATen, on two threads.
 #include <ATen/Parallel.h>
 #include <ATen/ops/linalg_matrix_rank.h>
 #include <ATen/ops/linalg_multi_dot.h>

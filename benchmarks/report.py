@@ -28,17 +28,34 @@ def _ratio(result: Result, peer: str) -> str:
     return number(result.ratio(peer))
 
 
+def _peers(results: list[Result]) -> list[str]:
+    return list(dict.fromkeys(name for r in results for name in r.seconds if name != OURS))
+
+
 def ratio_table(results: list[Result]) -> str:
     """Our time, and each other time as a multiple of it."""
-    peers = list(dict.fromkeys(name for r in results for name in r.seconds if name != OURS))
-    header = ["job", "our time", *peers]
+    peers = _peers(results)
     rows = [[r.name, duration(r.seconds[OURS]), *(_ratio(r, p) for p in peers)] for r in results]
-    if any(result.target for result in results):
-        header.append("target over torch")
-        for row, result in zip(rows, results, strict=True):
-            missed = result.target and result.ratio("torch") < result.target
-            row.append(f"{result.target or ''}{' (missed)' if missed else ''}")
-    return table(header, rows)
+    return table(["job", "our time", *peers], rows)
+
+
+def relative_table(results: list[Result]) -> str:
+    """For jobs whose own time stands in another table."""
+    peers = _peers(results)
+    return table(["job", *peers], [[r.name, *(_ratio(r, p) for p in peers)] for r in results])
+
+
+def headline_table(results: list[Result]) -> str:
+    """Against the usual call, which is the first peer, and any peer that beats it."""
+    rows = []
+    for result in (result for result in results if result.headline):
+        usual, *others = (peer for peer in _peers([result]) if not peer.startswith("x."))
+        best = min(others, key=result.ratio)
+        rival = (
+            f"{_ratio(result, best)} ({best})" if result.ratio(best) < result.ratio(usual) else ""
+        )
+        rows.append([str(result.headline), f"{_ratio(result, usual)} ({usual})", rival])
+    return table(["job", "times faster than", "and than the fastest other way"], rows)
 
 
 def draw_chart(results: list[Result], path: Path) -> None:

@@ -19,6 +19,7 @@ import torch
 from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_none
 
 DOCS = Path(__file__).parents[1] / "docs"
+README = DOCS.parent / "README.md"
 THREADS = 2
 SUITES = {"sampling": sampling, "linalg": linalg, "tensors": tensors, "replay": replay}
 
@@ -55,8 +56,9 @@ def instruction_set_table() -> str:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             times.append(pool.submit(our_times).result())
     del os.environ["ATEN_CPU_CAPABILITY"]
-    rows = [[job, *(report.duration(column[job]) for column in times)] for job in times[0]]
-    return report.table(["job", *names], rows)
+    best, *others = times
+    rows = [[job, *(report.number(column[job] / best[job]) for column in others)] for job in best]
+    return report.table(["job", *names[1:]], rows)
 
 
 def memory_of(job: Job) -> str:
@@ -91,7 +93,7 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
     if device == "cuda":
         yield "device time", report.ratio_table([*map(measure_on_device, sampling.graph_jobs())])
     else:
-        yield "variants", report.ratio_table([measure(job) for job in sampling.variant_jobs()])
+        yield "variants", report.relative_table([measure(job) for job in sampling.variant_jobs()])
         yield "instruction sets", instruction_set_table()
         yield "scaling", scaling_table()
 
@@ -99,7 +101,7 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="update the README and the docs")
     parser.add_argument("--suite", choices=SUITES, help="measure only this suite's table")
     arguments = parser.parse_args()
     if arguments.write and arguments.device != "cpu":
@@ -118,6 +120,8 @@ def main() -> None:
             report.write_section(DOCS / "performance.md", name, text)
     if arguments.write:
         report.draw_chart(results[: len(sampling.jobs("cpu"))], DOCS / "performance.png")
+        report.write_section(README, "machine", describe_machine(arguments.device))
+        report.write_section(README, "headlines", report.headline_table(results))
 
 
 # At import, so that it also reaches the processes that this one starts.

@@ -18,7 +18,7 @@ class Case(NamedTuple):
     shape: tuple[int, ...]
     samples: int
     replacement: bool
-    target: float
+    headline: str | None = None
 
     def __str__(self) -> str:
         mode = "" if self.samples == 1 else ", with" if self.replacement else ", without"
@@ -29,16 +29,16 @@ class Case(NamedTuple):
 
 
 CASES = [
-    Case((64, 128_256), 1, False, 150),
-    Case((1, 128_256), 1, False, 100),
-    Case((4096, 32), 1, False, 30),
-    Case((3, 4), 100_000, True, 10),
-    Case((1_000_000,), 1_000_000, True, 20),
-    Case((1000,), 100, False, 4),
-    Case((256, 32_000), 8, False, 100),
-    Case((1_000_000,), 1024, False, 40),
-    Case((1024, 10_000), 5000, False, 5),
-    Case((1_000_000,), 1_000_000, False, 5),
+    Case((64, 128_256), 1, False, "`multinomial`, one draw from each of 64 x 128,256"),
+    Case((1, 128_256), 1, False),
+    Case((4096, 32), 1, False),
+    Case((3, 4), 100_000, True),
+    Case((1_000_000,), 1_000_000, True),
+    Case((1000,), 100, False),
+    Case((256, 32_000), 8, False),
+    Case((1_000_000,), 1024, False, "`multinomial`, 1,024 of 1,000,000 without replacement"),
+    Case((1024, 10_000), 5000, False),
+    Case((1_000_000,), 1_000_000, False),
 ]
 
 
@@ -86,8 +86,7 @@ def _multinomial_job(case: Case, device: str) -> Job:
             calls["x.sum(-1)"] = lambda: x.sum(-1)
         return calls
 
-    target = case.target if device == "cpu" else 5 if case is CASES[0] else 1
-    return Job(str(case), prepare, target, capped=("Paddle", "NumPy"))
+    return Job(str(case), prepare, case.headline, capped=("Paddle", "NumPy"))
 
 
 def _bernoulli_job(power: int, device: str) -> Job:
@@ -106,7 +105,7 @@ def _bernoulli_job(power: int, device: str) -> Job:
         calls["NumPy"] = lambda: (generator.random(x.shape, np.float32) < array).astype(np.float32)
         return calls
 
-    return Job(f"bernoulli, 2^{power}", prepare, 12 if device == "cpu" else 1)
+    return Job(f"bernoulli, 2^{power}", prepare, f"`bernoulli`, 2^{power}")
 
 
 def jobs(device: str) -> list[Job]:
