@@ -14,6 +14,7 @@
 #include "ops/matrix_rank.h"
 #include "ops/multi_dot.h"
 #include "ops/multinomial.h"
+#include "ops/sample.h"
 
 namespace {
 
@@ -43,7 +44,25 @@ void compare_multinomial(const std::vector<int64_t>& shape, int64_t samples, boo
       [=](const at::Tensor& x) { return x.multinomial(samples, replacement); });
 }
 
+void compare_sample(int64_t rows, int64_t top_k, double top_p) {
+  compare(
+      c10::str("sample/", rows, "/top_k=", top_k, "/top_p=", top_p),
+      [=] { return at::randn({rows, 128256}).mul(4); },
+      [=](const at::Tensor& x) {
+        return torch_paddle::sample(x, {.top_k = top_k, .top_p = top_p});
+      },
+      [=](const at::Tensor& x) {
+        const auto [sorted, order] = top_k > 0 ? x.topk(top_k) : x.sort(-1, /*descending=*/true);
+        const at::Tensor p = sorted.softmax(-1);
+        return order.gather(-1, p.mul(p.cumsum(-1).sub(p).lt(top_p)).multinomial(1));
+      });
+}
+
 void add_samplers() {
+  for (const int64_t rows : {64, 1}) {
+    compare_sample(rows, 0, 0.9);
+    compare_sample(rows, 50, 0.9);
+  }
   compare_multinomial({64, 128256}, 1, false);
   compare_multinomial({1, 128256}, 1, false);
   compare_multinomial({4096, 32}, 1, false);

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import linalg
+import logits
 import numpy as np
 import replay
 import report
@@ -21,7 +22,13 @@ from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_non
 DOCS = Path(__file__).parents[1] / "docs"
 README = DOCS.parent / "README.md"
 THREADS = 2
-SUITES = {"sampling": sampling, "linalg": linalg, "tensors": tensors, "replay": replay}
+SUITES = {
+    "logits": logits,
+    "sampling": sampling,
+    "linalg": linalg,
+    "tensors": tensors,
+    "replay": replay,
+}
 
 
 def proc_field(file: str, name: str) -> str:
@@ -42,7 +49,7 @@ def describe_machine(device: str) -> str:
 
 def our_times() -> dict[str, float]:
     # The other jobs spend their time in ATen or in scalar code.
-    jobs = [*sampling.jobs("cpu"), *linalg.jobs("cpu")[:4]]
+    jobs = [*logits.jobs("cpu")[:6], *sampling.jobs("cpu"), *linalg.jobs("cpu")[:4]]
     return {job.name: measure(job, only=(OURS,)).seconds[OURS] for job in jobs}
 
 
@@ -91,8 +98,10 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
         if measured:
             yield name, report.ratio_table(measured)
     if device == "cuda":
-        yield "device time", report.ratio_table([*map(measure_on_device, sampling.graph_jobs())])
+        jobs = [*logits.graph_jobs(), *sampling.graph_jobs()]
+        yield "device time", report.ratio_table([*map(measure_on_device, jobs)])
     else:
+        yield "logits variants", report.relative_table([*map(measure, logits.variant_jobs())])
         yield "variants", report.relative_table([measure(job) for job in sampling.variant_jobs()])
         yield "instruction sets", instruction_set_table()
         yield "scaling", scaling_table()
@@ -119,7 +128,8 @@ def main() -> None:
         if arguments.write:
             report.write_section(DOCS / "performance.md", name, text)
     if arguments.write:
-        report.draw_chart(results[: len(sampling.jobs("cpu"))], DOCS / "performance.png")
+        charted = {job.name for job in sampling.jobs("cpu")}
+        report.draw_chart([r for r in results if r.name in charted], DOCS / "performance.png")
         report.write_section(README, "machine", describe_machine(arguments.device))
         report.write_section(README, "headlines", report.headline_table(results))
 

@@ -3,6 +3,7 @@
 #include <ATen/ops/broadcast_tensors.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/stack.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "ops/detail/checks.h"
+#include "ops/impl/cpu.h"
 #include "ops/impl/dispatch.h"
 
 namespace torch_paddle {
@@ -19,8 +21,7 @@ using TensorWord = const at::Tensor&;
 using NumberWord = c10::SymInt;
 
 at::Tensor to_words(const char* name, const at::Tensor& word, at::Device device) {
-  TORCH_CHECK_TYPE(at::isIntegralType(word.scalar_type(), /*includeBool=*/false), "key: ", name,
-                   " must hold integers, but it is ", detail::dtype_name(word.scalar_type()));
+  detail::check_integers("key", name, word);
   return word.to(device, at::kLong);
 }
 
@@ -36,9 +37,55 @@ at::Device home(const c10::SymInt& /*word*/) {
   return at::kCPU;
 }
 
+// One word, or a vector of them, that can be read without a call to ATen.
+struct PlainWords {
+  const int64_t* data = nullptr;
+  int64_t stride = 0;
+  int64_t number = 0;
+  std::optional<int64_t> count;
+
+  int64_t operator[](int64_t index) const {
+    return data == nullptr ? number : data[index * stride];
+  }
+};
+
+std::optional<PlainWords> plain_words(const at::Tensor& word) {
+  if (!detail::is_plain_cpu(word) || word.scalar_type() != at::kLong || word.dim() > 1) {
+    return std::nullopt;
+  }
+  const auto* data = word.const_data_ptr<int64_t>();
+  return word.dim() == 0
+             ? PlainWords{.data = data}
+             : PlainWords{.data = data, .stride = word.stride(0), .count = word.size(0)};
+}
+
+std::optional<PlainWords> plain_words(const c10::SymInt& word) {
+  const auto number = word.maybe_as_int();
+  return number && !c10::impl::dispatch_mode_enabled()
+             ? std::optional(PlainWords{.number = *number})
+             : std::nullopt;
+}
+
+at::Tensor pair_up(const PlainWords& seeds, const PlainWords& steps) {
+  const auto count = seeds.count ? seeds.count : steps.count;
+  at::Tensor keys =
+      count ? detail::cpu_result({*count, 2}, at::kLong) : detail::cpu_result({2}, at::kLong);
+  auto* words = keys.mutable_data_ptr<int64_t>();
+  for (int64_t index = 0; index < count.value_or(1); ++index) {
+    words[2 * index] = seeds[index];
+    words[(2 * index) + 1] = steps[index];
+  }
+  return keys;
+}
+
 template <class Seed, class Step>
 at::Tensor key_composite(Seed seed, Step step, std::optional<at::Device> device) {
   const at::Device target = device.value_or(home(seed).is_cpu() ? home(step) : home(seed));
+  // A decoder makes keys at every step, and the calls below cost more than its draw.
+  if (const auto a = plain_words(seed), b = plain_words(step);
+      target.is_cpu() && a && b && (!a->count || !b->count || a->count == b->count)) {
+    return pair_up(*a, *b);
+  }
   // Made from the other word, so that it is of the same tensor subclass, such as DTensor.
   const auto beside = [](const at::Tensor& words, const c10::SymInt& word) {
     return words.new_full({}, word);

@@ -1,6 +1,6 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _integrations, linalg, onnx, testing  # noqa: F401
+from torch_paddle import _integrations, linalg, onnx, testing, transformers  # noqa: F401
 from torch_paddle._compare import (
     equal,
     greater_equal,
@@ -9,10 +9,12 @@ from torch_paddle._compare import (
     less_than,
     not_equal,
 )
+from torch_paddle._keys import fold_in, key
 from torch_paddle._library import cmake_prefix_path
+from torch_paddle._logits import sample, top_p_sampling
 from torch_paddle._manipulation import cast, squeeze, stack, unique, unsqueeze
 from torch_paddle._porting.replay import replay
-from torch_paddle._random import bernoulli, key, multinomial, paddle_generator
+from torch_paddle._random import bernoulli, multinomial, paddle_generator
 from torch_paddle.linalg import matrix_rank, multi_dot
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "cast",
     "cmake_prefix_path",
     "equal",
+    "fold_in",
     "greater_equal",
     "greater_than",
     "key",
@@ -33,9 +36,12 @@ __all__ = [
     "onnx",
     "paddle_generator",
     "replay",
+    "sample",
     "squeeze",
     "stack",
     "testing",
+    "top_p_sampling",
+    "transformers",
     "unique",
     "unsqueeze",
 ]

@@ -95,6 +95,19 @@ def beside(value: Tensor | None, x: Tensor) -> Tensor | None:
     return value
 
 
+def as_tensor(value: float, x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A number as a 0-D tensor that an operator on ``x`` takes without a transfer."""
+    if torch.compiler.is_compiling():
+        # In a product, a symbolic number stays symbolic, so another value needs no new graph.
+        return torch.ones((), dtype=dtype, device=x.device) * value
+    return torch.scalar_tensor(value, dtype=dtype, device="cpu")
+
+
+def refuse_export(op: str) -> None:
+    if torch.compiler.is_exporting():
+        raise NotImplementedError(f"{op}: an exported graph cannot hold a generator")
+
+
 def deliver(result: Tensor, out: Tensor) -> Tensor:
     """Paddle's ``out=``, which takes the shape and dtype of the result."""
     if out.shape == result.shape and out.dtype == result.dtype:

@@ -68,13 +68,11 @@ class Sampler(Operator):
     row_dims: Callable[[int, int], int]
 
     @property
-    def unchecked(self) -> OpOverload:
-        twin: OpOverload = getattr(getattr(ops, f"{self.name}_unchecked"), self.op._overloadname)
-        return twin
-
-    @property
     def twins(self) -> tuple[OpOverload, ...]:
-        return self.op, self.unchecked
+        """Itself, and the form for `check=False` if it checks values."""
+        if torch.Tag.cudagraph_unsafe not in self.op.tags:
+            return (self.op,)
+        return self.op, getattr(getattr(ops, f"{self.name}_unchecked"), self.op._overloadname)
 
     @functools.cached_property
     def key_position(self) -> int:
@@ -96,12 +94,20 @@ def _overloads(name: str, refusals: Mapping[Route, str] | None = None) -> list[O
 
 _COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
 _UNKNOWN_SIZES = "the sizes of its results depend on the data"
+_GPU_ONLY: Mapping[Route, str] = {"replay": "Paddle runs top_p_sampling on GPUs only"}
+_NO_KEYS: Mapping[Route, str] = {"onnx": "ONNX's random operators take no key"}
+_NOT_PADDLES: Mapping[Route, str] = {"replay": "Paddle has no such operator; pass a key"}
 
 _ROWS = [
+    Sampler(ops.sample.default, lambda rank, _: rank - 1, refusals=_NOT_PADDLES),
+    Sampler(ops.sample.Tensor, lambda rank, _: rank - 1, refusals=_NOT_PADDLES),
+    Sampler(ops._top_p_draw.default, lambda rank, _: rank - 1, refusals=_GPU_ONLY),
+    *_overloads("top_p_sampling"),
     Sampler(ops.multinomial.default, lambda rank, _: rank - 1),
     # One key makes the whole input one row.
     Sampler(ops.bernoulli.default, lambda _, key_rank: key_rank - 1),
     *_overloads("key"),
+    *_overloads("fold_in", _NO_KEYS),
     *_overloads("paddle_generator", {"onnx": "an ONNX graph cannot hold a generator"}),
     *_overloads("matrix_rank", {"onnx": "standard ONNX has no singular value decomposition"}),
     *_overloads("multi_dot"),

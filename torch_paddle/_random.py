@@ -1,4 +1,4 @@
-"""The samplers, and their sources of randomness."""
+"""Draws from weights and probabilities, and Paddle's generator."""
 
 import operator
 from typing import SupportsFloat, SupportsIndex, SupportsInt
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from torch_paddle import _arguments
+from torch_paddle._keys import wrap_word
 from torch_paddle._library import ops
 
 _multinomial = ops.multinomial.default
@@ -55,7 +56,7 @@ def multinomial(
     if type(num_samples) is int and abs(num_samples) >= 2**63:
         raise ValueError(f"multinomial: num_samples is {num_samples}, too large to index")
     if generator is not None:
-        _refuse_export("multinomial")
+        _arguments.refuse_export("multinomial")
     op = _multinomial if check else _multinomial_unchecked
     # Each argument that is passed costs a few percent of a small call.
     result: Tensor = (
@@ -95,7 +96,7 @@ def bernoulli(
     if p is not None and type(p) is not float:
         p = _arguments.number("bernoulli", "p", p, float)
     if generator is not None:
-        _refuse_export("bernoulli")
+        _arguments.refuse_export("bernoulli")
     op = _bernoulli if check else _bernoulli_unchecked
     result: Tensor = (
         op(x, p)
@@ -105,55 +106,11 @@ def bernoulli(
     return result
 
 
-def key(
-    seed: SupportsIndex,
-    step: SupportsIndex = 0,
-    *,
-    device: torch.device | str | int | None = None,
-) -> Tensor:
-    """Make keys for the samplers. Keys that differ in seed or step give independent samples.
-
-    Args:
-        seed: An integer, taken modulo 2**64, or a tensor of integers.
-        step: The same. It broadcasts with ``seed``.
-        device: Where to put the keys. By default, where the tensor arguments are, or the CPU.
-
-    Returns:
-        An int64 tensor of shape ``[..., 2]``.
-    """
-    step_is_tensor = isinstance(step, _arguments.TENSORS)
-    if isinstance(seed, _arguments.TENSORS):
-        op = ops.key.Tensor if step_is_tensor else ops.key.Tensor_int
-    else:
-        op = ops.key.int_Tensor if step_is_tensor else ops.key.default
-    target = None if device is None else torch.device(device)
-    result: Tensor = op(_key_word("seed", seed), _key_word("step", step), device=target)
-    return result
-
-
 def paddle_generator(seed: SupportsIndex) -> torch.Generator:
     """Make a generator that yields what Paddle's CPU operators draw after ``paddle.seed(seed)``.
 
     Our samplers take it, and so do torch's ``rand``, ``randn``, ``randint``, ``randperm`` and
     others, for tensors on any device. As in Paddle, only the low 32 bits of ``seed`` count.
     """
-    generator: torch.Generator = ops.paddle_generator(_key_word("seed", operator.index(seed)))
+    generator: torch.Generator = ops.paddle_generator(wrap_word(operator.index(seed)))
     return generator
-
-
-def _refuse_export(op: str) -> None:
-    if torch.compiler.is_exporting():
-        raise NotImplementedError(f"{op}: an exported graph cannot hold a generator")
-
-
-def _key_word(name: str, value: SupportsIndex) -> SupportsIndex:
-    if isinstance(value, (*_arguments.TENSORS, torch.SymInt)):
-        return value
-    try:
-        word = value if isinstance(value, int) else operator.index(value)
-    except TypeError:
-        raise TypeError(
-            f"key: {name} must be an integer or a tensor of integers, but it is {value!r}"
-        ) from None
-    # Under torch.compile the word may be symbolic, and is best left free of 64-bit arithmetic.
-    return word if -(2**63) <= word < 2**63 else (word + 2**63) % 2**64 - 2**63

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "kernels/common/portable.h"
@@ -90,12 +91,45 @@ TORCH_PADDLE_INLINE T quiet_nan() {
 }
 
 template <class Real>
+constexpr Real kLargest = std::numeric_limits<Real>::max();
+
+template <class Real>
+constexpr Real kSmallestNormal = std::numeric_limits<Real>::min();
+
+template <class Real>
+constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+
+template <class Real>
 TORCH_PADDLE_INLINE bool is_below_infinity(Real value) {
-  if constexpr (std::is_same_v<Real, double>) {
-    return value <= 0x1.fffffffffffffp1023;
-  } else {
-    return value <= 0x1.fffffep127F;
-  }
+  return value <= kLargest<Real>;
+}
+
+template <class Real>
+TORCH_PADDLE_INLINE bool is_finite(Real value) {
+  return value >= -kLargest<Real> && value <= kLargest<Real>;
+}
+
+// The values of Real, numbered in order. Both zeros have the ordinal 0.
+template <class Real>
+using Ordinal = std::conditional_t<std::is_same_v<Real, double>, int64_t, int32_t>;
+
+template <class Real>
+constexpr Ordinal<Real> kSignBit = std::numeric_limits<Ordinal<Real>>::min();
+
+template <class Real>
+TORCH_PADDLE_INLINE Ordinal<Real> to_ordinal(Real value) {
+  const auto bits = bit_cast<Ordinal<Real>>(value);
+  return bits < 0 ? kSignBit<Real> - bits : bits;
+}
+
+template <class Real>
+TORCH_PADDLE_INLINE Real from_ordinal(Ordinal<Real> ordinal) {
+  return bit_cast<Real>(ordinal < 0 ? kSignBit<Real> - ordinal : ordinal);
+}
+
+template <class Real>
+TORCH_PADDLE_INLINE Real next_up(Real value) {
+  return from_ordinal<Real>(to_ordinal(value) + 1);
 }
 
 constexpr int kMantissaBits = 52;

@@ -53,6 +53,18 @@ TORCH_PADDLE_INLINE double standard_exponential(ReducedUniform uniform) {
   return (uniform.doublings * 0x1.62e42fefa39efp-1) - logarithm;
 }
 
+// For a positive, normal `value`.
+TORCH_PADDLE_INLINE double natural_log(double value) {
+  // value = 2^(biased - kExponentBias) * f, with f between sqrt(1/2) and sqrt(2).
+  const auto bits = bit_cast<uint64_t>(value);
+  const uint64_t biased =
+      (bits + (bit_cast<uint64_t>(1.0) - bit_cast<uint64_t>(0x1.6a09e667f3bcdp-1))) >>
+      kMantissaBits;
+  const auto f = bit_cast<double>(bits + bit_cast<uint64_t>(1.0) - (biased << kMantissaBits));
+  return -standard_exponential(
+      {.doublings = kExponentBias - small_integer_to_double(biased), .s = (f - 1) / (f + 1)});
+}
+
 // The arrival time as an integer that orders like it: 52 bits of mantissa under a signed exponent,
 // which holds every quotient of a standard exponential and a double.
 template <class Real>

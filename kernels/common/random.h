@@ -40,7 +40,13 @@ TORCH_PADDLE_INLINE Stream second_stream(Stream stream) {
 }
 
 // Keeps two operators that are given one key independent of each other.
-enum class Domain : uint8_t { kMultinomial = 1, kBernoulli = 2 };
+enum class Domain : uint8_t {
+  kMultinomial = 1,
+  kBernoulli = 2,
+  kSample = 3,
+  kFoldIn = 4,
+  kTopP = 5
+};
 
 struct Key {
   uint64_t seed;

@@ -1,5 +1,6 @@
 #include "ops/cuda/call.h"
 
+#include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/zeros.h>
 #include <c10/cuda/CUDACachingAllocator.h>
@@ -20,7 +21,7 @@ bool is_capturing() {
 }
 
 CudaCall::CudaCall(const char* op, at::Device device, bool checked)
-    : device_(device), guard_(device) {
+    : op_(op), device_(device), guard_(device) {
   if (checked) {
     TORCH_CHECK(!is_capturing(), op,
                 ": check=True reads a result back to the host, which a CUDA graph cannot capture; "
@@ -43,6 +44,19 @@ CudaCall::CudaCall(const char* op, at::Device device, bool checked)
                   },
               .sort = [this](int64_t* values, int64_t rows,
                              int64_t columns) { return sort(values, rows, columns); }};
+}
+
+at::Tensor CudaCall::on_device(const char* name, const at::Tensor& tensor) {
+  if (tensor.is_cuda()) {
+    return tensor;
+  }
+  TORCH_CHECK(!is_capturing(), op_, ": a CUDA graph cannot capture ", name,
+              " on the CPU; move it to ", device_);
+  // A pinned copy of our own: the transfer does not block, and the caller may change its at once.
+  const at::Tensor pinned =
+      at::empty(tensor.sizes(), tensor.options().pinned_memory(true)).copy_(tensor.detach());
+  return keep(pinned.to(pinned.options().device(device_).pinned_memory(false),
+                        /*non_blocking=*/true));
 }
 
 kernels::cuda::SortedRows CudaCall::sort(int64_t* values, int64_t rows, int64_t columns) {

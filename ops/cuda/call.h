@@ -26,12 +26,16 @@ class CudaCall {
   // Keeps `tensor` until the call ends. The allocator then reuses it only behind the queued work.
   const at::Tensor& keep(at::Tensor tensor) { return tensors_.emplace_back(std::move(tensor)); }
 
+  // `tensor` itself if it is on the device, or else a copy that is kept. It never synchronises.
+  at::Tensor on_device(const char* name, const at::Tensor& tensor);
+
   // Waits for the stream, unless the call is unchecked.
   [[nodiscard]] bool found_fault() const { return fault_.defined() && fault_.item<int>() != 0; }
 
  private:
   kernels::cuda::SortedRows sort(int64_t* values, int64_t rows, int64_t columns);
 
+  const char* op_;
   at::Device device_;
   c10::cuda::CUDAGuard guard_;
   at::Tensor fault_;

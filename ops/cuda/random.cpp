@@ -1,7 +1,6 @@
 #include "ops/cuda/random.h"
 
 #include <ATen/cuda/CUDAGeneratorImpl.h>
-#include <ATen/ops/empty.h>
 
 #include <mutex>
 
@@ -40,18 +39,10 @@ kernels::KeySource cuda_keys(const char* op, CudaCall& call,
     refuse_paddle_generator(op, generator);
     return generator_keys(generator, call.device());
   }
-  if (key->is_cuda()) {
-    return keys_in(*key);
-  }
-  TORCH_CHECK(!is_capturing(), op, ": a CUDA graph cannot capture a key on the CPU; move it to ",
-              call.device());
-  if (key->dim() == 1) {
+  if (key->is_cpu() && key->dim() == 1 && !is_capturing()) {
     return {.base = kernels::row_key(keys_in(*key), 0)};
   }
-  // A pinned copy of our own: the transfer does not block, and the caller may change `key` at once.
-  const at::Tensor pinned = at::empty(key->sizes(), key->options().pinned_memory(true)).copy_(*key);
-  return keys_in(call.keep(pinned.to(pinned.options().device(call.device()).pinned_memory(false),
-                                     /*non_blocking=*/true)));
+  return keys_in(call.on_device("a key", *key));
 }
 
 }  // namespace torch_paddle::detail

@@ -37,7 +37,7 @@ std::string format_number(double value, at::ScalarType type) {
   return {text.data(), result.ptr};
 }
 
-kernels::FloatType float_type(const char* op, const at::Tensor& x) {
+kernels::FloatType float_type(const char* op, const at::Tensor& x, const char* name) {
   switch (x.scalar_type()) {
     case at::kHalf:
       return kernels::FloatType::kHalf;
@@ -46,8 +46,8 @@ kernels::FloatType float_type(const char* op, const at::Tensor& x) {
     case at::kFloat:
       return kernels::FloatType::kFloat;
     default:
-      TORCH_CHECK(x.scalar_type() == at::kDouble, op,
-                  ": x must be float16, bfloat16, float32 or float64, but it is ",
+      TORCH_CHECK(x.scalar_type() == at::kDouble, op, ": ", name,
+                  " must be float16, bfloat16, float32 or float64, but it is ",
                   dtype_name(x.scalar_type()));
       return kernels::FloatType::kDouble;
   }
@@ -77,6 +77,22 @@ void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, 
   }
 }
 
+void check_one_for_each_row(const char* op, const char* name, const at::Tensor& tensor,
+                            c10::SymIntArrayRef sizes, c10::SymIntArrayRef rows) {
+  const bool fits = sizes.size() <= rows.size() &&
+                    std::equal(sizes.rbegin(), sizes.rend(), rows.rbegin(),
+                               [](const c10::SymInt& size, const c10::SymInt& wanted) {
+                                 return holds(size.sym_eq(wanted) | size.sym_eq(1));
+                               });
+  TORCH_CHECK_VALUE(fits, op, ": ", name, " of shape ", tensor.sym_sizes(),
+                    " does not broadcast to the rows, which have shape ", rows);
+}
+
+void check_integers(const char* op, const char* name, const at::Tensor& tensor) {
+  TORCH_CHECK_TYPE(at::isIntegralType(tensor.scalar_type(), /*includeBool=*/false), op, ": ", name,
+                   " must hold integers, but it is ", dtype_name(tensor.scalar_type()));
+}
+
 int64_t wrap_axis(const char* op, int64_t axis, int64_t count, const at::Tensor& x) {
   TORCH_CHECK_VALUE(axis >= -count && axis < count, op, ": for shape ", x.sym_sizes(),
                     " an axis must be between ", -count, " and ", count - 1, ", but it is ", axis);
@@ -87,16 +103,20 @@ int64_t first_true(const at::Tensor& mask) {
   return mask.view(at::kByte).argmax().item<int64_t>();
 }
 
+at::Tensor element_at(const at::Tensor& tensor, at::IntArrayRef sizes, int64_t flat_index) {
+  at::Tensor element = tensor;
+  for (const int64_t index : unravel(sizes, flat_index)) {
+    element = element.select(0, index);
+  }
+  return element;
+}
+
 std::string element_name(const char* name, at::IntArrayRef sizes, int64_t flat_index) {
   return sizes.empty() ? name : c10::str(name, at::IntArrayRef(unravel(sizes, flat_index)));
 }
 
 std::string describe_element(const char* name, const at::Tensor& tensor, int64_t flat_index) {
-  at::Tensor element = tensor;
-  for (const int64_t index : unravel(tensor.sizes(), flat_index)) {
-    element = element.select(0, index);
-  }
-  const auto value = element.item<c10::complex<double>>();
+  const auto value = element_at(tensor, tensor.sizes(), flat_index).item<c10::complex<double>>();
   const at::ScalarType type = c10::toRealValueType(tensor.scalar_type());
   const std::string real = format_number(value.real(), type);
   return c10::str(element_name(name, tensor.sizes(), flat_index), " is ",

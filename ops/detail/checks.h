@@ -27,7 +27,7 @@ std::string dtype_name(at::ScalarType type);
 std::string format_number(double value, at::ScalarType type = at::kDouble);
 
 // Throws RuntimeError, as Paddle does, unless `x` is of one of the four floating-point types.
-kernels::FloatType float_type(const char* op, const at::Tensor& x);
+kernels::FloatType float_type(const char* op, const at::Tensor& x, const char* name = "x");
 
 // The same, but complex64 and complex128 pass too.
 void check_float_or_complex(const char* op, const at::Tensor& x);
@@ -39,11 +39,21 @@ void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& 
 void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,
                      c10::SymIntArrayRef b);
 
+// Throws ValueError unless `sizes` broadcasts to `rows`. `tensor` is for the message.
+void check_one_for_each_row(const char* op, const char* name, const at::Tensor& tensor,
+                            c10::SymIntArrayRef sizes, c10::SymIntArrayRef rows);
+
+// Throws TypeError for bool too.
+void check_integers(const char* op, const char* name, const at::Tensor& tensor);
+
 // `axis` counted from the front, among `count` places. `x` is for the message.
 int64_t wrap_axis(const char* op, int64_t axis, int64_t count, const at::Tensor& x);
 
 // The flat index of the first true element of `mask`, or 0 if there is none.
 int64_t first_true(const at::Tensor& mask);
+
+// Indexes the first dimensions of `tensor`, which have the given `sizes`.
+at::Tensor element_at(const at::Tensor& tensor, at::IntArrayRef sizes, int64_t flat_index);
 
 // Such as "x[3, 17]".
 std::string element_name(const char* name, at::IntArrayRef sizes, int64_t flat_index);

@@ -3,6 +3,20 @@
 #include "ops/detail/checks.h"
 
 namespace torch_paddle::detail {
+namespace {
+
+void check_key_type(const char* op, const at::Tensor& key) {
+  TORCH_CHECK_TYPE(key.scalar_type() == at::kLong || key.scalar_type() == at::kUInt64, op,
+                   ": key must be int64 or uint64, but it is ", dtype_name(key.scalar_type()));
+}
+
+}  // namespace
+
+void check_keys(const char* op, const at::Tensor& key) {
+  check_key_type(op, key);
+  TORCH_CHECK_VALUE(key.dim() > 0 && holds(key.sym_size(-1).sym_eq(2)), op,
+                    ": key must have shape [..., 2], but it has shape ", key.sym_sizes());
+}
 
 void check_source(const char* op, const at::Tensor& x,
                   const std::optional<at::Tensor>& optional_key,
@@ -16,8 +30,7 @@ void check_source(const char* op, const at::Tensor& x,
                       ", but it is for ", generator->device());
   }
   if (key != nullptr) {
-    TORCH_CHECK_TYPE(key->scalar_type() == at::kLong || key->scalar_type() == at::kUInt64, op,
-                     ": key must be int64 or uint64, but it is ", dtype_name(key->scalar_type()));
+    check_key_type(op, *key);
     check_on_cpu_or_with_x(op, "key", *key, x);
   }
 }

@@ -13,6 +13,9 @@ inline bool is_paddle_generator(const std::optional<at::Generator>& generator) {
          generator->key_set().has(c10::DispatchKey::CustomRNGKeyId);
 }
 
+// Checks its dtype, and that its last dimension holds two words.
+void check_keys(const char* op, const at::Tensor& key);
+
 // Checks everything but the key's shape.
 void check_source(const char* op, const at::Tensor& x,
                   const std::optional<at::Tensor>& optional_key,

@@ -1,7 +1,6 @@
 #include "ops/impl/compare.h"
 
 #include <ATen/TensorIterator.h>
-#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/ops/imag.h>
 #include <ATen/ops/real.h>
 
@@ -106,12 +105,6 @@ at::Tensor relate_by_kernel(Relation relation, const at::Tensor& x, const at::Te
     }
   });
   return iterator.output();
-}
-
-// Whether its memory holds its values, and no mode or transform expects to see ATen's calls.
-bool is_plain_cpu(const at::Tensor& tensor) {
-  return tensor.is_cpu() && !at::isTensorSubclassLike(tensor) && tensor.layout() == at::kStrided &&
-         !tensor.is_nested() && !tensor.is_neg() && !tensor._is_zerotensor();
 }
 
 at::Tensor relate(Relation relation, const at::Tensor& x, const at::Tensor& y) {

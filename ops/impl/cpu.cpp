@@ -2,6 +2,7 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/Parallel.h>
+#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/Version.h>
 
 #include <string>
@@ -31,6 +32,11 @@ kernels::cpu::Threads cpu_threads() {
           .run = [](int64_t end, int64_t grain, const kernels::cpu::RangeTask& task) {
             at::parallel_for(0, end, grain, task);
           }};
+}
+
+bool is_plain_cpu(const at::Tensor& tensor) {
+  return tensor.is_cpu() && !at::isTensorSubclassLike(tensor) && tensor.layout() == at::kStrided &&
+         !tensor.is_nested() && !tensor.is_neg() && !tensor._is_zerotensor();
 }
 
 at::Tensor cpu_result(at::IntArrayRef sizes, at::ScalarType type) {

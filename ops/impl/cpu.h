@@ -13,6 +13,9 @@ kernels::cpu::Isa cpu_isa();
 
 kernels::cpu::Threads cpu_threads();
 
+// Whether its memory holds its values, and no mode or transform expects to see ATen's calls.
+bool is_plain_cpu(const at::Tensor& tensor);
+
 // An uninitialised, contiguous tensor that a kernel is about to fill.
 at::Tensor cpu_result(at::IntArrayRef sizes, at::ScalarType type);
 

@@ -22,16 +22,21 @@ inline void fall_through(torch::Library& library, const char* name,
   }
 }
 
-// Defines an operator that is made of ATen calls, and takes everything else from them.
+// For an operator that is made of other operators, and takes everything else from them.
+template <class Kernel>
+void implement_composite(torch::Library& library, const char* name, Kernel kernel) {
+  // vmap does not decompose an operator unless told to.
+  for (const auto key :
+       {c10::DispatchKey::CompositeImplicitAutograd, c10::DispatchKey::FuncTorchBatched}) {
+    library.impl(name, key, kernel);
+  }
+}
+
 template <class Kernel>
 void define_composite(torch::Library& library, const std::string& name, const char* signature,
                       Kernel kernel) {
   library.def((name + signature).c_str(), {at::Tag::pt2_compliant_tag});
-  // vmap does not decompose an operator unless told to.
-  for (const auto key :
-       {c10::DispatchKey::CompositeImplicitAutograd, c10::DispatchKey::FuncTorchBatched}) {
-    library.impl(name.c_str(), key, kernel);
-  }
+  implement_composite(library, name.c_str(), kernel);
 }
 
 // Registers a kernel that is made of ATen calls for CUDA, for any device without a kernel of its

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ops/detail/checks.h"
+#include "ops/impl/batch.h"
 
 namespace torch_paddle::detail {
 namespace {
@@ -30,28 +31,6 @@ kernels::Tolerance for_kernel(const RankTolerance& tolerance) {
       .constant = tolerance.number};
 }
 
-// Of `x` broadcast to `shape`, with neighbouring dimensions merged where their strides allow.
-std::optional<kernels::BatchLayout> batch_layout(const at::Tensor& x, at::IntArrayRef shape) {
-  kernels::BatchLayout layout{.dims = 1, .sizes = {1}, .strides = {0}};
-  int64_t dim = x.dim() - 3;
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size, --dim) {
-    const int64_t stride = dim >= 0 && x.size(dim) != 1 ? x.stride(dim) : 0;
-    int last = layout.dims - 1;
-    if (*size == 1 || stride == layout.sizes[last] * layout.strides[last]) {
-      layout.sizes[last] *= *size;
-      continue;
-    }
-    last += layout.sizes[last] == 1 ? 0 : 1;
-    if (last == kernels::BatchLayout::kMaxDims) {
-      return std::nullopt;
-    }
-    layout.dims = last + 1;
-    layout.sizes[last] = *size;
-    layout.strides[last] = stride;
-  }
-  return layout;
-}
-
 }  // namespace
 
 RankTolerances resolve_tolerances(const RankCall& call) {
@@ -74,7 +53,7 @@ std::optional<kernels::MatrixRankArgs> rank_kernel_args(const RankCall& call,
                                                         const at::Tensor& out) {
   const at::Tensor& x = call.x;
   const int64_t matrices = x.numel() / (x.size(-2) * x.size(-1));
-  const auto layout = batch_layout(x, out.sizes());
+  const auto layout = batch_layout(x, 2, out.sizes());
   if (x.is_complex() || !layout || out.numel() / matrices > kMaxTolerancesPerMatrix) {
     return std::nullopt;
   }

@@ -7,6 +7,7 @@
 
 #include "ops/detail/checks.h"
 #include "ops/detail/random.h"
+#include "ops/fold_in.h"
 #include "ops/impl/matrix_rank.h"
 #include "ops/paddle_stream/routing.h"
 
@@ -31,6 +32,12 @@ at::Tensor matrix_rank_via_cpu(const detail::RankCall& call) {
     }
   }
   return detail::matrix_rank_cpu(moved).to(call.x.device());
+}
+
+at::Tensor fold_in_via_cpu(const at::Tensor& key, const at::Tensor& data) {
+  const at::Tensor& away = key.is_cpu() ? data : key;
+  const at::Tensor moved = to_cpu("fold_in", away);
+  return (key.is_cpu() ? fold_in(key, moved) : fold_in(moved, data.cpu())).to(away.device());
 }
 
 }  // namespace
@@ -58,14 +65,17 @@ void detail::sample_via_cpu(const c10::OperatorHandle& op, torch::jit::Stack* st
     }
   }
   op.callBoxed(stack);
-  for (auto result = stack->end() - std::ssize(schema.returns()); result != stack->end();
-       ++result) {
-    *result = result->toTensor().to(x.device());
+  const auto move_back = [&](const at::Tensor& result) { return result.to(x.device()); };
+  if (stack->back().isTensor()) {
+    stack->back() = move_back(stack->back().toTensor());
+  } else {
+    stack->back() = c10::fmap(stack->back().toTensorVector(), move_back);
   }
 }
 
 TORCH_LIBRARY_IMPL(torch_paddle, CompositeExplicitAutograd, m) {
   detail::implement_matrix_rank<matrix_rank_via_cpu>(m);
+  m.impl("fold_in.Tensor", TORCH_FN(fold_in_via_cpu));
 }
 
 }  // namespace torch_paddle

@@ -13,21 +13,26 @@
 
 namespace torch_paddle::detail {
 
-void define_random_operator(torch::Library& library, const std::string& name,
-                            const std::string& signature) {
+void define_drawing(torch::Library& library, const std::string& schema, std::vector<at::Tag> tags) {
   // Either compiler would merge two equal calls into one draw. The tag stops torch.compile;
   // TorchScript ignores tags on custom operators, and is stopped by conservative alias analysis.
-  const auto define = [&](const std::string& full_name, std::vector<at::Tag> tags) {
-    tags.insert(tags.end(), {at::Tag::nondeterministic_seeded, at::Tag::pt2_compliant_tag});
-    library.def(
-        torch::schema((full_name + signature).c_str(), c10::AliasAnalysisKind::CONSERVATIVE),
-        std::as_const(tags));
-    fall_through(library, full_name.c_str(), {c10::DispatchKey::Autograd});
-    library.impl(full_name.c_str(), c10::DispatchKey::CompositeExplicitAutograd,
-                 torch::CppFunction::makeFromBoxedFunction<sample_via_cpu>());
-  };
-  define(name, {at::Tag::cudagraph_unsafe});
-  define(name + "_unchecked", {});
+  tags.insert(tags.end(), {at::Tag::nondeterministic_seeded, at::Tag::pt2_compliant_tag});
+  library.def(torch::schema(schema.c_str(), c10::AliasAnalysisKind::CONSERVATIVE),
+              std::as_const(tags));
+}
+
+void define_sampler(torch::Library& library, const std::string& name, const std::string& signature,
+                    std::vector<at::Tag> tags) {
+  define_drawing(library, name + signature, std::move(tags));
+  fall_through(library, name.c_str(), {c10::DispatchKey::Autograd});
+  library.impl(name.c_str(), c10::DispatchKey::CompositeExplicitAutograd,
+               torch::CppFunction::makeFromBoxedFunction<sample_via_cpu>());
+}
+
+void define_random_operator(torch::Library& library, const std::string& name,
+                            const std::string& signature, const std::string& overload) {
+  define_sampler(library, name + overload, signature, {at::Tag::cudagraph_unsafe});
+  define_sampler(library, name + "_unchecked" + overload, signature);
 }
 
 kernels::KeySource keys_in(const at::Tensor& key) {

@@ -103,6 +103,12 @@ TEST(OtherDevice, GoesThroughTheCpuWithOneWarning) {
   expect_as_on_cpu(x, [&](const auto& t) { return multinomial(t, 2, false, keys.to(t.device())); });
   expect_as_on_cpu(x, [&](const auto& t) { return multinomial_unchecked(t.neg(), 2, true, keys); });
   expect_as_on_cpu(x, [&](const auto& t) { return bernoulli(t, std::nullopt, keys); });
+  expect_as_on_cpu(x, [&](const auto& t) {
+    return std::get<1>(sample_with_logprobs(t, "raw", {.top_p = t.select(1, 0), .key = keys}));
+  });
+  expect_as_on_cpu(x,
+                   [](const auto& t) { return top_p_sampling(t, t.select(1, 3), {}, {}, 7)[1]; });
+  expect_as_on_cpu(keys, [](const auto& t) { return fold_in(t, 3); });
   expect_as_on_cpu(x, [](const auto& t) { return matrix_rank(t); });
   expect_as_on_cpu(x, [](const auto& t) { return matrix_rank(t, t); });
   EXPECT_THROW(multinomial(x.neg().to(kDevice)), c10::ValueError);

@@ -76,6 +76,7 @@ def test_no_kernel_spills_registers(device_code):
     ("kernel", "instructions"),
     [
         (r"masses_kernelI.*Li[248]E", ["LDG"]),
+        ("maxima_kernel", ["LDG"]),
         ("tables_kernel", ["LDG", "STG"]),
         ("arrivals_kernel", ["LDG", "STG"]),
         ("bernoulli_kernel", ["LDG", "STG"]),

@@ -136,6 +136,7 @@ def test_the_libtorch_example(tmp_path):
     )
     output_of(tools / "cmake", "--build", tmp_path, "--parallel", "2")
     assert output_of(tmp_path / "call_operators").splitlines() == [
+        f"token: {tp.sample(torch.arange(1, 11).log(), 0.8, 5, 0.9, key=tp.key(1, 2))}",
         "samples: [7, 7, 6, 3, 7, 6]",
         "rank: 1",
         *["loss: 385", "loss: 96.25", "loss: 24.0625"],
@@ -147,8 +148,9 @@ def test_the_libtorch_example(tmp_path):
 @pytest.mark.download
 def test_the_generation_example_repeats_itself():
     printed = run_python(
-        "import sys, generate; sys.argv[1:] = ['--steps', '6']; generate.main(); generate.main()",
+        "import sys, generate; sys.argv[1:] = ['--steps=4', '--batch=4']\n"
+        "generate.main(); generate.main()",
         cwd=ROOT / "examples",
     ).splitlines()
-    assert printed[0].strip("'\"").startswith("The river rose because ")
-    assert printed[:4] == printed[6:10]
+    assert printed[2].strip("'\"").startswith("The river rose because ")
+    assert printed[2:6] == printed[8:]

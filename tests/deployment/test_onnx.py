@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import require
 from support.goodness_of_fit import fits, sequence_probabilities, sequences_fit
+from support.logits import SETTINGS, distribution
 from support.parity import assert_same, inputs, name_of
 
 import torch_paddle as tp
@@ -22,6 +23,7 @@ TENSORRT = {
     *["Identity", "Less", "LessOrEqual", "Log", "MatMul", "Min", "Mul", "Neg", "Not", "Or"],
     *["RandomUniformLike", "ReduceMax", "ReduceProd", "Reshape", "Shape", "Slice", "Squeeze"],
     *["Sub", "TopK", "Transpose", "Unsqueeze", "Where", "Floor", "Max", "ReduceSumSquare"],
+    *["ArgMax", "Exp", "ReduceSum"],
 }
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
 FULL = [torch.float32, torch.float64]
@@ -65,6 +67,37 @@ def export(function, *examples, dynamic=(0,), extra_operators=()):
 @pytest.fixture(autouse=True)
 def _seed_onnxruntime():
     onnxruntime.set_seed(1)
+
+
+def test_sample_has_the_right_distribution():
+    def draw(x, *settings):
+        processed = tp.sample(x, *settings, logprobs="processed")
+        return *processed, *tp.sample(x, 0.5, 4, logprobs="raw"), tp.sample(x, check=False)
+
+    row = torch.tensor([1, 4, 2, 2, -torch.inf, 0, 3, 4, 3.5, 1.5, 0.5])
+    x = row.repeat(20_000, 1)
+    run = export(draw, x, *map(torch.tensor, SETTINGS[0]))
+    for settings in SETTINGS:
+        tokens, logprobs, others, raw, plain = run(x, *map(torch.tensor, settings))
+        expected = distribution(row, *settings)
+        assert expected.count_nonzero() == 1 or fits(tokens, expected)
+        torch.testing.assert_close(logprobs, expected.log().float()[tokens])
+    assert fits(others, distribution(row, 0.5, 4))
+    assert fits(plain, distribution(row))
+    torch.testing.assert_close(raw, row.log_softmax(-1)[others])
+
+
+def test_top_p_sampling_has_the_right_distribution():
+    def draw(x):
+        cases = [(0.6, None, "truncated"), (0.9, 0.1, "non-truncated"), (1, 0.7, "truncated")]
+        return [tp.top_p_sampling(x, ps, floor, mode=mode) for ps, floor, mode in cases]
+
+    x = torch.tensor([2, 8, 1, 4, 1]).div(16).repeat(20_000, 1)
+    values, truncated, _, whole, _, top = export(draw, x)(x)
+    assert torch.equal(values, x.gather(1, truncated))
+    assert fits(truncated, torch.tensor([0, 5, 0, 1, 0]))
+    assert fits(whole, torch.tensor([1, 4, 0, 2, 0]))
+    assert (top == 1).all()
 
 
 def sample_all_ways(x):

@@ -7,7 +7,7 @@ import warnings
 import pytest
 import torch
 from support import BUILT_WITH_CUDA, ROOT, require
-from support.calls import example, label, unkeyed_example
+from support.calls import draws, example, label, unkeyed_example
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 import torch_paddle as tp
@@ -140,7 +140,7 @@ def scripted(op, args):
 def in_onnx(op, args):
     onnxruntime = require("onnxruntime")
     # test_onnx.py has the samplers' distributions.
-    args = unkeyed_example(op) if op in SAMPLERS else args
+    args = unkeyed_example(op) if draws(op) else args
     inputs = tensors_in(args)
     program = torch.onnx.export(
         Call(op, args).eval(),
@@ -152,7 +152,7 @@ def in_onnx(op, args):
     feeds = {i.name: t.numpy() for i, t in zip(session.get_inputs(), inputs, strict=True)}
     results = list(map(torch.from_numpy, session.run(None, feeds)))
     assert shapes(results) == shapes(op(*args))
-    if op not in SAMPLERS:
+    if not draws(op):
         assert_eager(results, op, args)
 
 
@@ -220,13 +220,10 @@ def test_a_route_works_or_is_refused(op, route, monkeypatch):
 
 
 def test_the_table_says_which_operators_draw():
-    assert {op for op in registered() if torch.Tag.nondeterministic_seeded in op.tags} == {
-        *SAMPLERS
-    }
+    assert {op for op in registered() if draws(op) and not is_composite(op)} == {*SAMPLERS}
     for row in SAMPLERS.values():
-        assert str(row.unchecked._schema).replace("_unchecked", "") == str(row.op._schema)
-        assert torch.Tag.cudagraph_unsafe in row.op.tags
-        assert torch.Tag.cudagraph_unsafe not in row.unchecked.tags
+        assert str(row.twins[-1]._schema).replace("_unchecked", "") == str(row.op._schema)
+        assert torch.Tag.cudagraph_unsafe not in row.twins[-1].tags
 
 
 def test_public_operators_reach_python_and_cpp():

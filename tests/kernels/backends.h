@@ -8,6 +8,7 @@
 #include "kernels/common/bernoulli.h"
 #include "kernels/common/matrix_rank.h"
 #include "kernels/common/multinomial.h"
+#include "kernels/common/sample.h"
 #include "kernels/cpu/runtime/isa.h"
 #include "kernels/cpu/runtime/threads.h"
 
@@ -19,6 +20,8 @@ struct Backend {
   std::function<bool(const MultinomialArgs&)> multinomial;
   std::function<bool(const BernoulliArgs&)> bernoulli;
   std::function<bool(const MatrixRankArgs&)> matrix_rank;
+  std::function<bool(const SampleArgs&)> sample;
+  std::function<bool(const TopPArgs&)> top_p_sampling;
 };
 
 // Calls `visitor.operator()<isa>(name)` for each instruction set that is built and can run here.

@@ -8,18 +8,36 @@
 
 #include "tests/kernels/cuda_shim/shim.h"
 #include "tests/kernels/multinomial_problem.h"
+#include "tests/kernels/sample_problem.h"
 
 namespace torch_paddle::kernels::testing {
 namespace {
 
-// Drawing without replacement passes through every barrier. The rows span several warps, and one
-// weight dwarfs the rest, so that a stale mass or another warp's partial sum changes the samples.
-bool cuda_agrees() {
+// Drawing without replacement passes through every barrier of multinomial. The rows span several
+// warps, and one weight dwarfs the rest, so that a stale mass or another warp's partial sum changes
+// the samples.
+bool multinomial_agrees() {
   MultinomialProblem<float> problem({2, 40000, 100, false}, Spread::kPeaked, 1);
   problem.weight(0, 0) = problem.weight(1, 39999) = 1e38F;
   const Samples expected = problem.run(reference_backend());
   return std::ranges::all_of(
       cuda_backends(), [&](const Backend& backend) { return problem.run(backend) == expected; });
+}
+
+// Rows that take several warps, and whose CTAs find their own maxima.
+bool sample_agrees() {
+  const SampleProblem<float> problem(6, 8000, Spread::kFlat, 0);
+  const SampleArgs args{.temperature = {.constant = 1},
+                        .top_k = {.constant = 50},
+                        .top_p = {.constant = 1},
+                        .logprobs = Logprobs::kProcessed};
+  return std::ranges::all_of(cuda_backends(), [&](const Backend& backend) {
+    return problem.run(args, backend.sample) == problem.expected(args);
+  });
+}
+
+bool cuda_agrees() {
+  return sample_agrees() && multinomial_agrees();
 }
 
 [[noreturn]] void run_without(const std::string& barrier) {

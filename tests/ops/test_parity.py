@@ -33,6 +33,7 @@ import torch_paddle as tp
 
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
 OURS_ALONE = {"cmake_prefix_path", "key", "linalg", "onnx", "paddle_generator", "replay", "testing"}
+OURS_ALONE |= {"fold_in", "sample", "transformers"}
 SMALL = [0, 1, -1, 2, 3]
 FULL_FLOATS = [torch.float32, torch.float64]
 one_of = st.sampled_from
@@ -66,7 +67,8 @@ def same_but_for_signed_zeros(ours, theirs):
 
 @pytest.mark.parametrize("name", sorted(set(tp.__all__) - OURS_ALONE))
 def test_takes_paddles_parameters(name, paddle):
-    theirs = inspect.signature(getattr(paddle, name, None) or getattr(paddle.linalg, name))
+    home = next(each for each in (paddle, paddle.linalg, paddle.tensor) if hasattr(each, name))
+    theirs = inspect.signature(getattr(home, name))
     ours = inspect.signature(getattr(tp, name)).parameters
     for position, parameter in enumerate(theirs.parameters.values()):
         assert ours[parameter.name].kind == parameter.kind

@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import REGIMES, TESTS, Regime, fixed_weights, run_python, sampling_model
+from support.logits import SETTINGS, fixed_logits
 
 import torch_paddle as tp
 
@@ -44,7 +45,22 @@ def sample_digests(device="cpu"):
         x = fixed_weights(3, 100001, dtype=dtype).to(device)
         samples = [tp.bernoulli(x, p, key=key) for key in keys for p in (None, 0.3)]
         digests[f"bernoulli {dtype}"] = digest(torch.stack(samples))
-    return digests
+    return digests | token_digests(keys, device)
+
+
+def token_digests(keys, device):
+    digests = {"fold_in": digest(tp.fold_in(keys[1].to(device), [[0], [-1], [2**40]]))}
+    for dtype in [torch.float16, torch.bfloat16, torch.float32, torch.float64]:
+        for categories in [18, 1000, 70001]:
+            x = fixed_logits(3, categories, dtype=dtype).to(device)
+            tokens = [tp.sample(x, *settings, key=key) for key in keys for settings in SETTINGS]
+            digests[f"sample of {categories} {dtype}"] = digest(torch.stack(tokens))
+            x = fixed_weights(3, categories, dtype=dtype).to(device)
+            modes = ["truncated", "non-truncated"]
+            tokens = [tp.top_p_sampling(x, categories / 20, seed=5, mode=m)[1] for m in modes]
+            digests[f"top_p_sampling of {categories} {dtype}"] = digest(torch.stack(tokens))
+    x = fixed_logits(3, 2**20 + 1).to(device)
+    return digests | {"sample of 2^20 + 1": digest(tp.sample(x, top_p=0.3, key=keys[0]))}
 
 
 def test_readable_samples(device):
@@ -96,3 +112,23 @@ def test_bernoulli_follows_its_written_definition(device, probabilities, seed, s
     x = torch.tensor(probabilities, dtype=torch.float64, device=device)
     samples = tp.bernoulli(x, key=tp.key(seed, step))
     assert samples.tolist() == sampling_model.bernoulli(probabilities, seed, step)
+
+
+@pytest.mark.parametrize("categories", [5, 40, 700])
+def test_sample_follows_its_written_definition(categories, dtype, device):
+    x = (fixed_logits(20, categories, dtype=dtype) / 2).to(device)
+    for step, settings in enumerate(SETTINGS):
+        tokens = tp.sample(x, *settings, key=tp.key(-7, step))
+        for row in [0, 19]:
+            expected = sampling_model.sample(model_row(x[row]), *settings, -7, step, row)
+            assert tokens[row] == expected
+
+
+@pytest.mark.parametrize("mode", ["truncated", "non-truncated"])
+def test_top_p_sampling_follows_its_written_definition(mode, dtype, device):
+    x, ps = fixed_weights(20, 3000, dtype=dtype).to(device), torch.linspace(0.1, 400, 20)
+    _, tokens = tp.top_p_sampling(x, ps, seed=11, mode=mode)
+    assert tokens.flatten().tolist() == [
+        sampling_model.top_p_sampling(model_row(x[i]), ps[i].item(), mode == "truncated", 11, i)
+        for i in range(20)
+    ]

@@ -10,6 +10,12 @@ def _calls():
     x, words = fixed_weights(4, 4), torch.arange(4)
     keys = torch.stack([words, words + 7], -1)
     return {
+        "sample": (x, 0.5, 3, 0.9, 0.01, "raw", keys),
+        "sample.Tensor": (x, x[0], words, x[1], None, "processed", keys),
+        "_top_p_draw": (x, x[0], None, True, keys),
+        "top_p_sampling": (x, x[0], x[:, :1], words, -1, 2, "non-truncated", True),
+        "fold_in": (keys, 3),
+        "fold_in.Tensor": (keys, words[:, None]),
         "multinomial": (x, 3, True, keys),
         "bernoulli": (x, None, keys),
         "key": (5, 6),
@@ -51,4 +57,9 @@ def example(op):
 
 
 def unkeyed_example(op):
-    return example(op)[: SAMPLERS[op].key_position]
+    """`op` is a sampler, or top_p_sampling."""
+    return example(op)[: SAMPLERS[op].key_position if op in SAMPLERS else 3]
+
+
+def draws(op):
+    return torch.Tag.nondeterministic_seeded in op.tags

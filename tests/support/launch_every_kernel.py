@@ -4,11 +4,12 @@ import torch
 
 import torch_paddle as tp
 from support import REGIMES, fixed_weights
+from support.logits import SETTINGS, fixed_logits
 
 
 def compare(function, x, *args, **options):
-    on_gpu = function(x.cuda(), *args, **options).cpu()
-    torch.testing.assert_close(on_gpu, function(x, *args, **options), equal_nan=True)
+    on_gpu, on_cpu = (function(each, *args, **options) for each in (x.cuda(), x))
+    torch.testing.assert_close(on_gpu, on_cpu, equal_nan=True, check_device=False)
 
 
 def main():
@@ -21,8 +22,15 @@ def main():
                 x[2, -1] = -1
                 compare(tp.multinomial, x, samples, replacement, **options)
                 compare(tp.bernoulli, x, **options)
+        for categories in [18, 4001, 9000]:
+            x = fixed_logits(3, categories, dtype=dtype)
+            x[2, -1] = torch.nan
+            for settings, logprobs in zip(SETTINGS, ["raw", "processed"] * 4, strict=True):
+                compare(tp.sample, x, *settings, logprobs=logprobs, **options)
+            compare(tp.top_p_sampling, x.softmax(-1), 0.8, seed=1, mode="non-truncated")
         for shape in [(300, 3, 3), (70, 6, 11), (20, 32, 32)]:
             compare(tp.matrix_rank, fixed_weights(*shape, dtype=dtype), rtol=0.1)
+    compare(tp.fold_in, options["key"], 5)
     print("Every kernel agrees on", torch.cuda.get_device_name(), "with torch", torch.__version__)
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 WORD = 2**32
-MULTINOMIAL, BERNOULLI = 1, 2
+MULTINOMIAL, BERNOULLI, SAMPLE, FOLD_IN, TOP_P = range(1, 6)
 
 
 def philox(key, counter):
@@ -100,10 +100,14 @@ def _skip_repeats(weights, samples, streams):
     return list(drawn)
 
 
+def _exponential(bits, width):
+    uniform = (bits + Fraction(1, 2)) / 2**width
+    return -math.log(uniform) if uniform < 0.5 else -math.log1p(uniform - 1)
+
+
 def _race(weights, samples, streams):
     def arrival(category):
-        uniform = (streams.read(0, 64, category) + Fraction(1, 2)) / 2**64
-        noise = -math.log(uniform) if uniform < 0.5 else -math.log1p(uniform - 1)
+        noise = _exponential(streams.read(0, 64, category), 64)
         return Fraction(noise) / Fraction(float(weights[category]))
 
     return sorted(np.flatnonzero(weights).tolist(), key=arrival)[:samples]
@@ -125,3 +129,62 @@ def bernoulli(probabilities, seed, step):
         int((streams.read(0, 16, i) << 64) + streams.read(1, 64, i) < int(Fraction(p) * 2**80))
         for i, p in enumerate(probabilities)
     ]
+
+
+def fold_in(seed, step, data):
+    bits = Streams(seed, step, FOLD_IN, 0).read(0, 128, data % 2**64)
+    return [(word + 2**63) % 2**64 - 2**63 for word in reversed(divmod(bits, 2**64))]
+
+
+def _shares(logits, temperature):
+    """For a row of at most 2^20 logits, and a temperature that needs no rescaling."""
+    single = np.float32
+    rate = logits.dtype.type(math.log2(math.e) / temperature)
+    exponents = np.maximum((logits - logits.max()) * rate, -64).astype(single)
+    whole = np.rint(exponents)
+    power = single(0)
+    for text in ["1.5bba14p-10", "1.3cea88p-7", "1.c6b752p-5", "1.ebf9bcp-3", "1.62e42ap-1", "1"]:
+        power = single(float.fromhex(text)) + (exponents - whole) * power
+    return np.ldexp(power, whole.astype(int) + 42).astype(np.int64)
+
+
+def kept_tokens(logits, temperature, top_k, top_p, min_p):
+    kept = logits > -math.inf
+    if 0 < top_k < len(logits):
+        kept &= logits >= np.sort(logits)[-top_k]
+    if top_p < 1:
+        order = np.argsort(-logits)
+        sums = np.cumsum((_shares(logits, temperature) * kept)[order])
+        kept &= logits >= logits[order[np.searchsorted(sums, max(int(sums[-1] * top_p), 1))]]
+    if min_p > 0:
+        kept &= (logits.astype(np.float64) - float(logits.max())) / temperature >= math.log(min_p)
+    return np.flatnonzero(kept).tolist()
+
+
+def sample(logits, temperature, top_k, top_p, min_p, seed, step, row=0):
+    """`logits` is one row, as float64, or as float32 for the narrower types."""
+    if temperature == 0:
+        return int(logits.argmax())
+    streams = Streams(seed, step, SAMPLE, row)
+
+    def score(token):
+        high, position = divmod(streams.read(0, 32, token // 32), 32)
+        leader = token // 32 * 32 + position
+        noise = _exponential(high << 32 | streams.read(1, 32, leader), 59) / 32
+        if token != leader:
+            noise += _exponential(streams.read(1, 32, token), 32)
+        return (float(logits[token]) - float(logits.max())) / temperature - math.log(noise)
+
+    return max(kept_tokens(logits, temperature, top_k, top_p, min_p), key=score)
+
+
+def top_p_sampling(x, ps, truncated, seed, row=0):
+    """For a row of at most 2^20 probabilities, with no threshold."""
+    unit = 2.0 ** (43 - math.frexp(x.max())[1])
+    order = np.argsort(-x, kind="stable")
+    sums = list(itertools.accumulate(int(np.float32(value * unit)) for value in x[order].tolist()))
+    limit = max(min(int(ps * unit), sums[-1]), 1)
+    if not truncated:
+        limit = sums[bisect.bisect_left(sums, limit)]
+    uniform = Streams(seed, 0, TOP_P, row).read(0, 64, 0)
+    return int(order[bisect.bisect_right(sums, uniform * limit >> 64)])

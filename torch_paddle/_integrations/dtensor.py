@@ -81,6 +81,12 @@ def _matrix_rank(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) ->
     return _run_on_shards(op, args, kwargs, result, result.shape, batches)
 
 
+def _fold_in(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Results:
+    result = OPERATORS[op].on_meta(args)
+    batches = {0: args[0].shape[:-1], 1: args[1].shape}
+    return _run_on_shards(op, args, kwargs, result, result.shape[:-1], batches)
+
+
 def _through_aten(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> object:
     """The kernel that is made of ATen calls, for each of which DTensor has a rule."""
     return op._op_dk(torch.DispatchKey.CompositeExplicitAutograd, *args, **kwargs)
@@ -94,6 +100,7 @@ def _unique(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> obje
 
 # An operator that is defined by ATen calls reaches DTensor as those calls.
 _RULES: dict[str, Any] = {
+    "fold_in.Tensor": _fold_in,
     "matrix_rank": _matrix_rank,
     "multi_dot": _through_aten,
     "_multi_dot_backward": _through_aten,
@@ -104,5 +111,6 @@ _RULES: dict[str, Any] = {
 # DTensor dispatches in C++, past torch.library.register_torch_dispatch.
 _handlers: dict[OpOverload, Any] = DTensor._op_dispatcher._custom_op_handlers
 for _op, _row in OPERATORS.items():
-    if _rule := _sample if _op in SAMPLERS else _RULES.get(_row.name):
+    _own = _RULES.get(_row.name) or _RULES.get(f"{_row.name}.{_op._overloadname}")
+    if _rule := _sample if _op in SAMPLERS else _own:
         _handlers[_op] = _rule

@@ -1,5 +1,6 @@
 """The samplers in ONNX, from operators that TensorRT's parser supports too."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -18,6 +19,10 @@ def _ints(*values: int) -> Value:
     return op.Constant(value_ints=list(values))
 
 
+def _double(value: float) -> Value:
+    return op.Constant(value=ir.tensor(value, DOUBLE.dtype))
+
+
 def _refuse_key(name: str, key: Value) -> None:
     if key is not None:
         raise NotImplementedError(
@@ -33,17 +38,13 @@ def _uniform(shape: Value) -> Value:
     draws = op.Cast(draws, to=DOUBLE.dtype)
     extra = op.Slice(draws, _ints(0), _ints(_EXTRA_DRAWS))
     shifted = op.Add(op.Slice(draws, _ints(_EXTRA_DRAWS), end), op.ReduceSumSquare(extra))
-    noise = op.Max(
-        op.Sub(shifted, op.Floor(shifted)), op.Constant(value=ir.tensor(1e-30, DOUBLE.dtype))
-    )
-    return op.Reshape(
-        op.Min(noise, op.Constant(value=ir.tensor(1 - 2**-24, DOUBLE.dtype))), shape, allowzero=1
-    )
+    noise = op.Max(op.Sub(shifted, op.Floor(shifted)), _double(1e-30))
+    return op.Reshape(op.Min(noise, _double(1 - 2**-24)), shape, allowzero=1)
 
 
 def bernoulli(x: Value, p: Value = None, key: Value = None, generator: Value = None) -> Value:
     _refuse_key("bernoulli", key)
-    source = x if p is None else op.Constant(value=ir.tensor(p, DOUBLE.dtype))
+    source = x if p is None else _double(p)
     probabilities = op.Cast(source, to=DOUBLE.dtype)
     return op.Cast(op.Less(_uniform(op.Shape(x)), probabilities), to=x.dtype)
 
@@ -83,4 +84,104 @@ def _search(weights: Value, count: Value, categories: object) -> Value:
     return found
 
 
-RULES: dict[str, Callable[..., Any]] = {"bernoulli": bernoulli, "multinomial": multinomial}
+def _column(setting: Value, x: Value) -> Value:
+    """A number or a tensor as float64, with one element for each row of `x`."""
+    wide = _double(setting) if isinstance(setting, (int, float)) else setting
+    rows = op.Expand(op.Cast(wide, to=DOUBLE.dtype), op.Shape(x, end=-1))
+    return op.Unsqueeze(rows, _ints(-1))
+
+
+def _is_on(setting: Value, off: float) -> bool:
+    return not (setting is None or (isinstance(setting, (int, float)) and setting == off))
+
+
+def _kept(weights: Value, mask: Value) -> Value:
+    return op.Where(mask, weights, _double(0.0))
+
+
+def _sums_before(weights: Value) -> Value:
+    return op.CumSum(weights, op.Constant(value_int=-1), exclusive=1)
+
+
+def _results(x: Value, tokens: Value, scores: Value) -> list[Value]:
+    wide = DOUBLE.dtype if x.dtype == DOUBLE.dtype else FLOAT.dtype
+    columns = [tokens] if scores is None else [tokens, op.Cast(scores, to=wide)]
+    return [op.Squeeze(column, _ints(-1)) for column in columns]
+
+
+def sample(
+    logits: Value,
+    temperature: Value = None,
+    top_k: Value = None,
+    top_p: Value = None,
+    min_p: Value = None,
+    logprobs: str | None = None,
+    key: Value = None,
+    generator: Value = None,
+) -> list[Value]:
+    _refuse_key("sample", key)
+    wide, last = op.Cast(logits, to=DOUBLE.dtype), _ints(-1)
+    gaps = op.Sub(wide, op.ReduceMax(wide, last))
+    given = _column(1.0 if temperature is None else temperature, logits)
+    # Zero would give NaN at the top, and infinity at a masked token.
+    divisor = op.Min(op.Max(given, _double(1e-308)), _double(1e308))
+
+    def weigh(values: Value, floor: Value) -> Value:
+        return _kept(op.Exp(op.Div(values, divisor)), op.GreaterOrEqual(values, floor))
+
+    floor = _double(-math.inf)
+    if _is_on(top_k, 0) or _is_on(top_p, 1):
+        count = op.Shape(logits, start=-1)
+        ordered = op.TopK(gaps, count, axis=-1)[0]
+
+        def nth(place: Value) -> Value:
+            index = op.Cast(op.Sub(op.Max(place, _double(1.0)), _double(1.0)), to=INT64.dtype)
+            return op.GatherElements(ordered, index, axis=-1)
+
+        if _is_on(top_k, 0):
+            k, most = _column(top_k, logits), op.Cast(count, to=DOUBLE.dtype)
+            floor = nth(op.Where(op.Greater(k, _double(0.0)), op.Min(k, most), most))
+        if _is_on(top_p, 1):
+            weights = weigh(ordered, floor)
+            target = op.Mul(op.ReduceSum(weights, last), _column(top_p, logits))
+            inside = op.Cast(op.Less(_sums_before(weights), target), to=DOUBLE.dtype)
+            floor = op.Max(floor, nth(op.ReduceSum(inside, last)))
+    weights = weigh(gaps, floor)
+    if _is_on(min_p, 0):
+        weights = _kept(weights, op.GreaterOrEqual(weights, _column(min_p, logits)))
+    is_warm = op.Greater(given, _double(0.0))
+    drawn = _search(weights, _ints(1), logits.shape[-1])
+    tokens = op.Where(is_warm, drawn, op.ArgMax(gaps, axis=-1))
+
+    scores = None
+    if logprobs == "raw":
+        total = op.Log(op.ReduceSum(op.Exp(gaps), last))
+        scores = op.Sub(op.GatherElements(gaps, tokens, axis=-1), total)
+    elif logprobs == "processed":
+        share = op.Div(op.GatherElements(weights, tokens, axis=-1), op.ReduceSum(weights, last))
+        scores = _kept(op.Log(share), is_warm)
+    return _results(logits, tokens, scores)
+
+
+def _top_p_draw(
+    x: Value,
+    ps: Value,
+    threshold: Value = None,
+    truncated: bool = True,
+    key: Value = None,
+    generator: Value = None,
+) -> list[Value]:
+    _refuse_key("top_p_sampling", key)
+    ordered, indices = op.TopK(op.Cast(x, to=DOUBLE.dtype), op.Shape(x, start=-1), axis=-1)
+    floor = op.Max(_column(0.0 if threshold is None else threshold, x), _double(0.0))
+    weights = _kept(ordered, op.GreaterOrEqual(ordered, floor))
+    left = op.Sub(_column(ps, x), _sums_before(weights))
+    weights = _kept(op.Min(weights, left) if truncated else weights, op.Greater(left, _double(0.0)))
+    has_mass = op.Greater(op.ReduceMax(weights, _ints(-1)), _double(0.0))
+    places = op.Where(has_mass, _search(weights, _ints(1), x.shape[-1]), _ints(0))
+    return _results(x, *(op.GatherElements(each, places, axis=-1) for each in (indices, ordered)))
+
+
+RULES: dict[str, Callable[..., Any]] = {
+    rule.__name__: rule for rule in (bernoulli, multinomial, sample, _top_p_draw)
+}

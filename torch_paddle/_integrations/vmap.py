@@ -34,9 +34,18 @@ def _matrix_rank(
     return op(_batch_first(x, dims[0], rank + 2), *aligned), 0
 
 
-# The samplers have a rule of their own, and C++ registers those that are made of ATen calls.
-_RULES = {"matrix_rank": _matrix_rank}
+def _fold_in(
+    _info: object, dims: Sequence[int | None], key: Tensor, data: Tensor
+) -> tuple[Tensor, int]:
+    if _rank(key, dims[0]) < 1:
+        raise ValueError("fold_in: key must have shape [..., 2] inside vmap")
+    rank = max(_rank(key, dims[0]) - 1, _rank(data, dims[1]))
+    aligned = _batch_first(key, dims[0], rank + 1), _batch_first(data, dims[1], rank)
+    return ops.fold_in.Tensor(*aligned), 0
 
+
+# The samplers have a rule of their own, and C++ registers those that are made of ATen calls.
 for _op, _row in OPERATORS.items():
-    if _row.name in _RULES:
-        torch.library.register_vmap(_op, _RULES[_row.name])
+    if _row.name == "matrix_rank":
+        torch.library.register_vmap(_op, _matrix_rank)
+torch.library.register_vmap(ops.fold_in.Tensor, _fold_in)

@@ -108,6 +108,10 @@ class _ServeDraws(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded not in func.tags or not _draws(func, args, kwargs):
             return func(*args, **kwargs)
         name, caller = func._schema.name, self._functions.running
+        # Only in inference mode does an operator that is made of a sampler get here whole.
+        if func.namespace == "torch_paddle" and func not in SAMPLERS:
+            with self:
+                return func.decompose(*args, **kwargs)
         if func in SAMPLERS and (reason := SAMPLERS[func].refusals.get("replay")):
             raise NotImplementedError(f"replay: {SAMPLERS[func].name} cannot be replayed: {reason}")
         if os.getpid() != self._process:

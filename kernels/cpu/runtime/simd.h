@@ -229,6 +229,38 @@ TORCH_PADDLE_INLINE bool any_sign(V v) {
 #endif
 }
 
+// Bit i is set if lane i of a comparison's result is true.
+template <class V>
+TORCH_PADDLE_INLINE unsigned true_lanes(V v) {
+  [[maybe_unused]] constexpr bool kWide = sizeof(v[0]) == 8;
+#ifdef __AVX512F__
+  return kWide ? _mm512_movepi64_mask(bit_cast<__m512i>(v))
+               : _mm512_movepi32_mask(bit_cast<__m512i>(v));
+#elif defined(__AVX2__)
+  return kWide ? _mm256_movemask_pd(bit_cast<__m256d>(v)) : _mm256_movemask_ps(bit_cast<__m256>(v));
+#elif defined(__SSE2__) && TORCH_PADDLE_VECTOR_BYTES == 16
+  return kWide ? _mm_movemask_pd(bit_cast<__m128d>(v)) : _mm_movemask_ps(bit_cast<__m128>(v));
+#else
+  return sum_by_halves(v & generate<V>([](int lane) { return 1 << lane; }));
+#endif
+}
+
+template <class V>
+TORCH_PADDLE_INLINE V larger_lanes(V a, V b) {
+  return a > b ? a : b;
+}
+
+template <class V>
+TORCH_PADDLE_INLINE auto largest_lane(V v) {
+  constexpr int kHalf = kLanesOf<V> / 2;
+  if constexpr (kHalf == 1) {
+    return greater(v[0], v[1]);
+  } else {
+    return largest_lane(larger_lanes(shuffle<kHalf, [](int i) { return i; }>(v, v),
+                                     shuffle<kHalf, [](int i) { return i + kHalf; }>(v, v)));
+  }
+}
+
 constexpr int kGroupSize = 16;
 
 // How many of kGroupSize values are at most `target`.

@@ -47,6 +47,24 @@ TORCH_PADDLE_INLINE void run_philox(PhiloxLanes (&chains)[kPhiloxChains]) {
   }
 }
 
+// Each counter, in its two halves, is replaced by its output.
+template <int count>
+[[gnu::noinline]] void run_philox_on(const uint64_t (&keys)[count], uint64_t (&low)[count],
+                                     uint64_t (&high)[count]) {
+  static_assert(count % kPhiloxBatch == 0);
+  for (int first = 0; first < count; first += kPhiloxBatch) {
+    PhiloxLanes chains[kPhiloxChains];
+    for (int i = 0, at = first; i < kPhiloxChains; ++i, at += kLanes<uint64_t>) {
+      chains[i] = {load<Lanes>(keys + at), load<Lanes>(low + at), load<Lanes>(high + at)};
+    }
+    run_philox(chains);
+    for (int i = 0, at = first; i < kPhiloxChains; ++i, at += kLanes<uint64_t>) {
+      store(low + at, chains[i].low);
+      store(high + at, chains[i].high);
+    }
+  }
+}
+
 // Lanes take counters in the order that lets store_outputs interleave within 128 bits.
 constexpr int counter_of_lane(int lane) {
   return (lane / 2) + (lane % 2 * (kLanes<uint64_t> / 2));

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <functional>
 #include <source_location>
+#include <utility>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): these are CUDA's names
 #define __global__
@@ -120,7 +121,15 @@ inline int __popcll(uint64_t value) {
   return std::popcount(value);
 }
 
+inline int __ffs(int value) {
+  return __builtin_ffs(value);
+}
+
 // Threads are never preempted, so a plain update is atomic.
+inline unsigned atomicAdd(unsigned* address, unsigned value) {
+  return std::exchange(*address, *address + value);
+}
+
 inline unsigned atomicOr(unsigned* address, unsigned value) {
   const unsigned old = *address;
   *address = old | value;

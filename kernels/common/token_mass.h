@@ -1,0 +1,137 @@
+// A token's weight, as an integer share. Shares sum alike in any order, and so on every device.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/common/floats.h"
+#include "kernels/common/portable.h"
+
+namespace torch_paddle::kernels {
+
+constexpr double kLog2E = 0x1.71547652b82fep0;
+constexpr double kLn2 = 0x1.62e42fefa39efp-1;
+
+// Maps a value x to (x * stretch - origin) * rate. `stretch` is a power of two that keeps every
+// step within range, whatever the values and the temperature.
+template <class Real>
+struct Scale {
+  Real stretch;
+  Real origin;
+  Real rate;
+
+  // `Values` is Real, or a vector of it.
+  template <class Values>
+  TORCH_PADDLE_INLINE Values operator()(Values x) const {
+    return ((x * stretch) - origin) * rate;
+  }
+};
+
+// From a logit to the base-2 logarithm of its weight, where `top` weighs 1. `temperature` > 0.
+template <class Real>
+TORCH_PADDLE_INLINE Scale<Real> logit_scale(Real top, double temperature) {
+  const double magnitude = greater(top, -top);
+  const double if_cold = magnitude < 0x1p-60 ? 0x1p60 : 1;
+  const double if_hot = temperature > 0x1p30 ? 0x1p-60 : 1;
+  const double stretch = temperature < 1 ? if_cold : if_hot;
+  // Zero or infinity would turn a masked token or the top one into NaN.
+  const double rate = lesser<double>(
+      greater<double>(kLog2E / (temperature * stretch), kSmallestNormal<Real>), kLargest<Real>);
+  return {.stretch = static_cast<Real>(stretch),
+          .origin = top * static_cast<Real>(stretch),
+          .rate = static_cast<Real>(rate)};
+}
+
+// Multiplies by the power of two that takes `top`, which is positive, into [1, 2).
+template <class Real>
+TORCH_PADDLE_INLINE Scale<Real> probability_scale(Real top) {
+  const double stretch = top < 1 ? 0x1p60 : 0x1p-60;
+  const auto exponent = static_cast<int>(bit_cast<uint64_t>(top * stretch) >> kMantissaBits);
+  return {.stretch = static_cast<Real>(stretch),
+          .origin = 0,
+          .rate = static_cast<Real>(power_of_two(kExponentBias - exponent))};
+}
+
+// A weight this small has no share.
+constexpr float kLeastExponent = -64;
+
+// 2^z to a relative 2e-7, for kLeastExponent <= z <= 0. The types are scalars, or vectors of them.
+template <class Words = uint32_t, class Floats>
+TORCH_PADDLE_INLINE Floats two_to_the(Floats z) {
+  constexpr float kRounder = 0x1.8p23F;
+  const Floats whole = z + kRounder;
+  const Floats f = z - (whole - kRounder);
+  Floats power = 0x1.3cea88p-7F + (f * 0x1.5bba14p-10F);
+  power = 0x1.c6b752p-5F + (f * power);
+  power = 0x1.ebf9bcp-3F + (f * power);
+  power = 0x1.62e42ap-1F + (f * power);
+  power = 1.0F + (f * power);
+  return bit_cast<Floats>(bit_cast<Words>(power) + (bit_cast<Words>(whole) << 23));
+}
+
+// The share of a weight of 1 is 2^kShareBits, unless the row has more than kShareTokens tokens.
+constexpr int kShareBits = 42;
+constexpr int kShareTokens = 1 << 20;
+constexpr int kMostShareBits = 47;
+
+template <class Real>
+struct Weigher {
+  Scale<Real> scale;
+  bool exponential;  // whether `scale` gives the weight's logarithm, or the weight
+  float unit;        // the share of a weight of 1
+
+  // A probability must not be negative.
+  TORCH_PADDLE_INLINE uint64_t operator()(Real value) const {
+    const auto z = static_cast<float>(greater<Real>(scale(value), kLeastExponent));
+    return static_cast<uint64_t>((exponential ? two_to_the(z) : z) * unit);
+  }
+};
+
+// Stands for a Weigher where tokens are counted.
+struct CountTokens {
+  template <class Real>
+  TORCH_PADDLE_INLINE uint64_t operator()(Real /*value*/) const {
+    return 1;
+  }
+};
+
+// The search for a cut: the largest value such that the tokens at or above it weigh some target.
+// It lies in [low, high], and the tokens above `high` fall short of the target by `missing`.
+// Only the tokens above `low` need to be looked at, which spares the ties at a floor.
+template <class Real>
+struct CutSearch {
+  using Distance = std::make_unsigned_t<Ordinal<Real>>;
+
+  Real low;
+  Real high;
+  uint64_t missing;
+
+  [[nodiscard]] TORCH_PADDLE_INLINE bool is_done() const { return low >= high; }
+
+  [[nodiscard]] TORCH_PADDLE_INLINE bool covers(Real value) const {
+    return value > low && value <= high;
+  }
+
+  [[nodiscard]] TORCH_PADDLE_INLINE Distance depth(Real value) const {
+    return static_cast<Distance>(to_ordinal(high)) - static_cast<Distance>(to_ordinal(value));
+  }
+
+  // A covered value falls into bin `depth(value) >> shift` of 2^bin_bits.
+  [[nodiscard]] TORCH_PADDLE_INLINE int shift_for(int bin_bits) const {
+    return greater(bit_width(depth(low)) - bin_bits, 0);
+  }
+
+  // Moves into `bin`, given the weight of the bins before it.
+  TORCH_PADDLE_INLINE void enter(Distance bin, int shift, uint64_t before) {
+    const auto below_high = [&](Distance distance) {
+      return from_ordinal<Real>(
+          static_cast<Ordinal<Real>>(static_cast<Distance>(to_ordinal(high)) - distance));
+    };
+    const Distance first = bin << shift;
+    low = below_high(lesser(first + ((Distance{1} << shift) - 1), depth(low)));
+    high = below_high(first);
+    missing -= before;
+  }
+};
+
+}  // namespace torch_paddle::kernels

@@ -1,0 +1,124 @@
+// The CPU's Row for kernels/common/pick_token.h.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/common/pick_token.h"
+#include "kernels/cpu/sampling/random.h"
+#include "kernels/cpu/sampling/token_groups.h"
+#include "kernels/cpu/sampling/token_mass.h"
+
+namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
+
+template <class Real>
+class TokenRow : public TokenGroups<Real> {
+ public:
+  TokenRow(const TokenRows& rows, const Threads& threads)
+      : TokenGroups<Real>(rows, threads),
+        bounds_(make_scratch<float>(int64_t{this->spans()} * kSpanGroups)) {}
+
+  [[nodiscard]] int find(Real value, int skip) const {
+    int found = 0;
+    this->for_each_token(value, value, [&](int token) {
+      found = token;
+      return skip-- > 0;
+    });
+    return found;
+  }
+
+  [[nodiscard]] Real kth_largest(int k) const {
+    return search_groups(*this, CountTokens{},
+                         {floor_below_kth(*this, k), this->top(), static_cast<uint64_t>(k)});
+  }
+
+  [[nodiscard]] Masses weigh(const Weigher<Real>& weigher, Real floor, Real pivot) const {
+    return weigh_groups(*this, weigher, floor, pivot);
+  }
+
+  [[nodiscard]] Real find_cut(const Weigher<Real>& weigher, const CutSearch<Real>& search) const {
+    return search_groups(*this, weigher, search);
+  }
+
+  // The group with the highest bound goes first, and its best score rules out most others.
+  [[gnu::noinline]] int draw(const Contest<Real>& contest, Real floor) {
+    const float highest = fill_bounds(contest, floor);
+    Winner winner;
+    const auto score_groups_from = [&](const auto& threshold) {
+      for (int span = 0; span < this->spans(); ++span) {
+        float* bounds = bounds_.get() + (span * kSpanGroups);
+        for_each_bit(Group<float>::at(bounds).at_least(threshold()), [&](int position) {
+          if (std::exchange(bounds[position], -kInfinity<float>) >= winner.score) {
+            score_group(contest, floor, (span * kSpanGroups) + position, winner);
+          }
+        });
+      }
+    };
+    score_groups_from([&] { return highest; });
+    score_groups_from([&] { return static_cast<float>(winner.score); });
+    return winner.token;
+  }
+
+ private:
+  // Returns the highest.
+  float fill_bounds(Contest<Real> contest, Real floor) {
+    Vector<float> highest = Vector<float>{} - kInfinity<float>;
+    for (int span = 0; span < this->spans(); ++span) {
+      const int first = span * kSpanGroups;
+      float* __restrict bounds = bounds_.get() + first;
+      const uint32_t kept = this->span(span).at_least(floor);
+      if (kept == 0) {
+        std::fill_n(bounds, kSpanGroups, -kInfinity<float>);
+        continue;
+      }
+      words_.fill(contest.stream, first, static_cast<int>(std::bit_width(kept)));
+      const Real* maxima = this->maxima() + first;
+#pragma GCC unroll 1
+      for (int i = 0; i < kSpanGroups; ++i) {
+        const float bound = contest.bound(maxima[i], least_noise(words_[i]));
+        bounds[i] = maxima[i] >= floor ? bound : -kInfinity<float>;
+      }
+      highest = larger_lanes(highest, Group<float>::at(bounds).largest());
+    }
+    return largest_lane(highest);
+  }
+
+  [[gnu::noinline]] void score_group(const Contest<Real>& contest, Real floor, int group,
+                                     Winner& winner) {
+    const int first = group * kGroupTokens;
+    const auto group_word = unit_at<uint32_t>(contest.stream, group);
+    words_.fill(second_stream(contest.stream), first, kGroupTokens);
+    const int leader = leader_of(group_word);
+    const double lead =
+        standard_exponential(reduce_uniform(leader_bits(group_word, words_[leader])));
+
+    // -log(u) >= 1 - u, which bounds the scores without a logarithm.
+    Real values[kGroupTokens];
+    store(values, this->group(group));
+    float bounds[kGroupTokens];
+    const auto least = static_cast<float>(token_noise(lead, 0, true));
+#pragma GCC unroll 1
+    for (int i = 0; i < kGroupTokens; ++i) {
+      const auto excess = static_cast<float>(static_cast<int32_t>(~words_[i] >> 1)) * 0x1p-31F;
+      const float bound = contest.bound(values[i], least + (i == leader ? 0 : excess));
+      bounds[i] = values[i] >= floor ? bound : -kInfinity<float>;
+    }
+    const auto score_tokens_from = [&](float threshold) {
+      for_each_bit(Group<float>::at(bounds).at_least(threshold), [&](int i) {
+        if (std::exchange(bounds[i], -kInfinity<float>) < winner.score) {
+          return;
+        }
+        const double own = standard_exponential(reduce_uniform(follower_bits(words_[i])));
+        winner.challenge(first + i, token_score(contest.exact(double{values[i]}),
+                                                token_noise(lead, own, i == leader)));
+      });
+    };
+    score_tokens_from(largest_lane(Group<float>::at(bounds).largest()));
+    score_tokens_from(static_cast<float>(winner.score));
+  }
+
+  Scratch<float> bounds_;
+  RandomUnits<uint32_t, greater(kGroupTokens, 4 * kPhiloxBatch)> words_{};
+};
+
+}  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA

@@ -1,0 +1,53 @@
+#include "kernels/cuda/sampling/sample.h"
+
+#include <ATen/cuda/EmptyTensor.h>
+#include <torch/library.h>
+
+#include "ops/cuda/call.h"
+#include "ops/cuda/random.h"
+#include "ops/impl/sample.h"
+
+namespace torch_paddle {
+namespace {
+
+class CudaDevice final : public detail::TokenDevice {
+ public:
+  CudaDevice(const detail::TokenCall& call, bool checked)
+      : cuda_(call.op, call.x.device(), checked) {}
+
+  at::Tensor result(at::IntArrayRef sizes, at::ScalarType type) override {
+    return at::detail::empty_cuda(sizes, type, cuda_.device(), std::nullopt);
+  }
+
+  at::Tensor local(const char* name, const at::Tensor& tensor) override {
+    return cuda_.on_device(name, tensor);
+  }
+
+  kernels::KeySource keys(const detail::TokenCall& call,
+                          const std::optional<at::Tensor>& key) override {
+    return detail::cuda_keys(call.op, cuda_, key, call.generator);
+  }
+
+  bool run(const kernels::SampleArgs& args) override {
+    kernels::cuda::sample(args, cuda_.context());
+    return !cuda_.found_fault();
+  }
+
+  void run(const kernels::TopPArgs& args) override {
+    kernels::cuda::top_p_sampling(args, cuda_.context());
+  }
+
+ private:
+  detail::CudaCall cuda_;
+};
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(torch_paddle, CUDA, m) {
+  detail::implement_token_samplers(m, [](const detail::TokenCall& call, bool checked, auto work) {
+    CudaDevice device(call, checked);
+    work(device);
+  });
+}
+
+}  // namespace torch_paddle
