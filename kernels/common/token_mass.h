@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "kernels/common/floats.h"
 #include "kernels/common/portable.h"
@@ -55,18 +56,34 @@ TORCH_PADDLE_INLINE Scale<Real> probability_scale(Real top) {
 // A weight this small has no share.
 constexpr float kLeastExponent = -64;
 
-// 2^z to a relative 2e-7, for kLeastExponent <= z <= 0. The types are scalars, or vectors of them.
-template <class Words = uint32_t, class Floats>
-TORCH_PADDLE_INLINE Floats two_to_the(Floats z) {
+// Replaces each z by 2^z, to a relative 2e-7, for kLeastExponent <= z <= 0. The types are scalars,
+// or vectors of them. Each step is taken for all, so that their long chains overlap.
+template <class Words, class Floats, int count>
+TORCH_PADDLE_INLINE void raise_two_to(Floats (&z)[count]) {
+  const auto for_all = [](const auto& step) {
+    [&]<int... i>(std::integer_sequence<int, i...>) {
+      (step(i), ...);
+    }(std::make_integer_sequence<int, count>{});
+  };
   constexpr float kRounder = 0x1.8p23F;
-  const Floats whole = z + kRounder;
-  const Floats f = z - (whole - kRounder);
-  Floats power = 0x1.3cea88p-7F + (f * 0x1.5bba14p-10F);
-  power = 0x1.c6b752p-5F + (f * power);
-  power = 0x1.ebf9bcp-3F + (f * power);
-  power = 0x1.62e42ap-1F + (f * power);
-  power = 1.0F + (f * power);
-  return bit_cast<Floats>(bit_cast<Words>(power) + (bit_cast<Words>(whole) << 23));
+  Floats whole[count];
+  Floats power[count];
+  for_all([&](int i) { whole[i] = z[i] + kRounder; });
+  for_all([&](int i) { z[i] -= whole[i] - kRounder; });
+  for_all([&](int i) { power[i] = 0x1.3cea88p-7F + (z[i] * 0x1.5bba14p-10F); });
+  for_all([&](int i) { power[i] = 0x1.c6b752p-5F + (z[i] * power[i]); });
+  for_all([&](int i) { power[i] = 0x1.ebf9bcp-3F + (z[i] * power[i]); });
+  for_all([&](int i) { power[i] = 0x1.62e42ap-1F + (z[i] * power[i]); });
+  for_all([&](int i) { power[i] = 1.0F + (z[i] * power[i]); });
+  for_all([&](int i) {
+    z[i] = bit_cast<Floats>(bit_cast<Words>(power[i]) + (bit_cast<Words>(whole[i]) << 23));
+  });
+}
+
+TORCH_PADDLE_INLINE float two_to_the(float z) {
+  float values[] = {z};
+  raise_two_to<uint32_t>(values);
+  return values[0];
 }
 
 // The share of a weight of 1 is 2^kShareBits, unless the row has more than kShareTokens tokens.

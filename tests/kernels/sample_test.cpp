@@ -17,7 +17,7 @@ struct Size {
 
 // On both sides of a group, a span, the short rows' limit, a search's buffer and a CTA's own
 // maxima.
-constexpr Size kSizes[] = {{9, 1},    {35, 18},  {17, 32},  {17, 33},  {16, 64}, {9, 65},
+constexpr Size kSizes[] = {{9, 1},    {35, 18},  {17, 32},  {17, 33},  {16, 128}, {16, 129},
                            {7, 1024}, {7, 1025}, {5, 4673}, {3, 8192}, {3, 8193}};
 
 template <class T, class Args>
@@ -98,6 +98,24 @@ TYPED_TEST(SampleTest, ABadValueAnywhereMarksItsRowAlone) {
     EXPECT_EQ(std::ranges::count(expected.tokens, categories), 7);
     expect_agreement(problem, args, &Backend::sample);
   }
+}
+
+// Float arithmetic alone would pick the other token in half of these rows.
+TEST(SampleTest, BackendsAgreeOnCloseCallsInShortRows) {
+  constexpr int kRows = 500;
+  SampleProblem<double> problem(kRows, 2, Spread::kFlat, 0);
+  const SampleArgs args{.temperature = {.constant = 1}, .top_p = {.constant = 1}};
+  // Each row's first logit is moved to where its winner changes.
+  for (int row = 0; row < kRows; ++row) {
+    problem.row(row)[0] = 0;
+  }
+  for (int step = 0; step < 36; ++step) {
+    const Picks picks = problem.expected(args);
+    for (int row = 0; row < kRows; ++row) {
+      problem.row(row)[0] += std::ldexp(picks.tokens[row] == 0 ? -8 : 8, -step);
+    }
+  }
+  expect_agreement(problem, args, &Backend::sample, /*with_cuda=*/false);
 }
 
 TEST(SampleTest, BackendsAgreeWhereSharesAreRescaled) {

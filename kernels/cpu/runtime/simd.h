@@ -247,7 +247,27 @@ TORCH_PADDLE_INLINE unsigned true_lanes(V v) {
 
 template <class V>
 TORCH_PADDLE_INLINE V larger_lanes(V a, V b) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // GCC would compare and blend if `b` is a constant.
+  if constexpr (std::is_same_v<V, Vector<float>>) {
+    return _mm256_max_ps(a, b);
+  }
+#endif
   return a > b ? a : b;
+}
+
+// True in the lanes where neither is NaN.
+template <class V>
+TORCH_PADDLE_INLINE auto ordered_lanes(V a, V b) {
+  using Flags = decltype(a < b);
+  if constexpr (std::is_same_v<V, Vector<float>>) {
+#ifdef __AVX512F__
+    return bit_cast<Flags>(_mm512_movm_epi32(_mm512_cmp_ps_mask(a, b, _CMP_ORD_Q)));
+#elif defined(__AVX2__)
+    return bit_cast<Flags>(_mm256_cmp_ps(a, b, _CMP_ORD_Q));
+#endif
+  }
+  return Flags{(a < b) | (a >= b)};
 }
 
 template <class V>

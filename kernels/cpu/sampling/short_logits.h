@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include "kernels/common/pick_token.h"
 #include "kernels/cpu/sampling/random.h"
@@ -10,8 +11,8 @@
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
-constexpr int kMostShortLogits = 64;
-constexpr int kShortRowBlock = 32;
+constexpr int kMostShortLogits = 128;
+constexpr int kShortRowBlock = kGroupTokens;  // so that a Group holds one token of each row
 
 inline bool has_short_plain_rows(const SampleArgs& args) {
   const auto is = [](const Setting& setting, double off) {
@@ -21,46 +22,48 @@ inline bool has_short_plain_rows(const SampleArgs& args) {
          is(args.top_k, 0) && is(args.top_p, 1) && is(args.min_p, 0);
 }
 
-// In two short loops: the processor overlaps far fewer iterations of one long one.
-template <int count>
-TORCH_PADDLE_INLINE void fill_exponentials(const uint64_t (&bits)[count], double (&out)[count]) {
-  double doublings[count];
-  for (int i = 0; i < count; ++i) {
-    const ReducedUniform uniform = reduce_uniform(bits[i]);
-    out[i] = uniform.s;
-    doublings[i] = uniform.doublings;
-  }
-  for (int i = 0; i < count; ++i) {
-    out[i] = standard_exponential({.doublings = doublings[i], .s = out[i]});
-  }
+// The exponential of follower_bits(word), to a relative 1e-6: reduce_uniform's steps, in float.
+TORCH_PADDLE_INLINE float rough_exponential(uint32_t word) {
+  const float coarse = static_cast<float>(static_cast<int32_t>(word >> 8) + 1) * 0x1p-24F;
+  const float fine = (static_cast<float>(static_cast<int32_t>(~word & 0xffU)) + 0.5F) * 0x1p-32F;
+  const int32_t doublings =
+      (bit_cast<int32_t>(0x1.6a09e6p0F) - bit_cast<int32_t>(coarse - fine)) >> 23;
+  const auto power = bit_cast<float>((doublings + 127) << 23);
+  const float offset = ((coarse * power) - 1) - (fine * power);
+  const float s = offset / (2 + offset);
+  const float s2 = s * s;
+  const float logarithm =
+      s * ((2 + (s2 * (2.0F / 3))) + ((s2 * s2) * ((2.0F / 5) + (s2 * (2.0F / 7)))));
+  return (static_cast<float>(doublings) * static_cast<float>(kLn2)) - logarithm;
 }
 
+// Draws in float arithmetic, and leaves the rows to a TokenRow whose winner is then not certain.
 template <class Real>
 class ShortLogits {
  public:
   explicit ShortLogits(const SampleArgs& args) : args_(args), categories_(args.rows.categories) {}
 
   // Serves `count` <= kShortRowBlock rows. Bit i of the result is set if row `first` + i is still
-  // to be done, because it is bad or greedy.
+  // to be done, because it is bad, greedy or a close call.
   [[gnu::noinline]] uint32_t run(int64_t first, int count) {
     visit_float_type(args_.rows.type, [&]<class T> {
       if constexpr (std::is_same_v<Wide<T>, Real>) {
         read_rows<T>(first, count);
       }
     });
-    const uint32_t left = find_tops();
+    uint32_t left = find_tops();
     run_philox_on(keys_, low_, high_);
     std::ranges::copy(low_, keys_);
     std::ranges::copy(high_, prefixes_);
-    draw();
+    left |= draw();
     double scores[kRows];
     if (args_.logprobs != Logprobs::kNone) {
       find_logprobs(scores);
     }
     for (int row = 0; row < count; ++row) {
-      write_pick<Real>(args_.rows, first + row,
-                       {.token = static_cast<int>(winners_[row]),
-                        .score = args_.logprobs == Logprobs::kNone ? 0 : scores[row]});
+      write_pick<Real>(
+          args_.rows, first + row,
+          {.token = winners_[row], .score = args_.logprobs == Logprobs::kNone ? 0 : scores[row]});
     }
     return left & (~0U >> (kRows - count));
   }
@@ -121,80 +124,94 @@ class ShortLogits {
                                  (position % 2 * 32));
   }
 
-  void draw() {
-    double stretches[kRows];
-    double origins[kRows];
-    double rates[kRows];
-    double best[kRows];
+  void set_scales() {
     for (int row = 0; row < kRows; ++row) {
-      const auto scale = logit_scale<double>(tops_[row], temperatures_[row]);
-      stretches[row] = scale.stretch;
-      origins[row] = scale.origin;
-      rates[row] = scale.rate;
-      best[row] = -kInfinity<double>;
-      winners_[row] = 0;
+      const auto scale = logit_scale(tops_[row], temperatures_[row]);
+      stretches_[row] = scale.stretch;
+      origins_[row] = scale.origin;
+      rates_[row] = scale.rate;
     }
-    uint64_t bits[kRows];
-    uint64_t leaders[kRows];
-    double leads[kRows];
-    double noises[kRows];
+  }
+
+  // Returns the close calls.
+  uint32_t draw() {
+    set_scales();
+    // A token's speed is its weight over its noise.
+    float best[kRows] = {};
+    float second[kRows] = {};
+    int32_t winners[kRows] = {};
+    int32_t leaders[kRows];
+    uint32_t words[kRows];
+    float leads[kRows];
+    float speeds[kRows];
+    uint32_t unsure = 0;
     for (int token = 0; token < categories_; ++token) {
       if (token % kGroupTokens == 0) {
         const int group = token / kGroupTokens;
         read_streams(0, [&](int) { return group / 4; });
         for (int row = 0; row < kRows; ++row) {
-          bits[row] = word(row, group);
-          leaders[row] = token + leader_of(bits[row]);
+          words[row] = word(row, group);
+          leaders[row] = token + leader_of(words[row]);
         }
         read_streams(1, [&](int row) { return leaders[row] / 4; });
         for (int row = 0; row < kRows; ++row) {
-          bits[row] = leader_bits(bits[row], word(row, leaders[row]));
+          words[row] = leader_bits(words[row], word(row, leaders[row])) >> 32;
+          leads[row] = rough_exponential(words[row]);
         }
-        fill_exponentials(bits, leads);
+        // At either end, the bits that were dropped would matter.
+        unsure |= Group<float>::at(leads).where([](auto e) { return (e < 0x1p-16F) | (e > 11); });
       }
       if (token % 4 == 0) {
         read_streams(1, [&](int) { return token / 4; });
       }
-      const uint64_t* words = (token & 2) == 0 ? low_ : high_;
+      // In short loops: the processor overlaps far fewer iterations of one long one.
+      const uint64_t* pairs = (token & 2) == 0 ? low_ : high_;
       for (int row = 0; row < kRows; ++row) {
-        bits[row] = follower_bits(words[row] >> (token % 2 * 32));
+        const float own = rough_exponential(pairs[row] >> (token % 2 * 32));
+        speeds[row] = (leads[row] * (1.0F / kGroupTokens)) + (leaders[row] == token ? 0 : own);
       }
-      fill_exponentials(bits, noises);
       for (int row = 0; row < kRows; ++row) {
-        const Scale<double> scale{stretches[row], origins[row], rates[row]};
-        const bool is_leader = leaders[row] == static_cast<uint64_t>(token);
-        const double score = token_score(scale(double{logits_[token][row]}),
-                                         token_noise(leads[row], noises[row], is_leader));
-        winners_[row] = score > best[row] ? token : winners_[row];
-        best[row] = greater(best[row], score);
+        const Scale<Real> scale{stretches_[row], origins_[row], rates_[row]};
+        const Real exponent = greater<Real>(scale(logits_[token][row]), kLeastExponent);
+        speeds[row] = two_to_the(static_cast<float>(exponent)) / speeds[row];
+      }
+      for (int row = 0; row < kRows; ++row) {
+        winners[row] = greater(winners[row], speeds[row] > best[row] ? token : 0);
+        second[row] = greater(second[row], lesser(best[row], speeds[row]));
+        best[row] = greater(best[row], speeds[row]);
       }
     }
+    std::ranges::copy(winners, winners_);
+    // A speed is right to 2e-5.
+    constexpr float kClose = 1 - 0x1p-12F;
+    std::ranges::transform(second, best, second, std::divides{});
+    return unsure | Group<float>::at(second).at_least(kClose);
   }
 
   void find_logprobs(double (&scores)[kRows]) {
     if (args_.logprobs == Logprobs::kRaw) {
       std::ranges::fill(temperatures_, 1);
+      set_scales();
     }
     constexpr auto kUnit = static_cast<float>(uint64_t{1} << kShareBits);
+    const auto scale_of = [&](int i) {
+      const auto part = [&](const Real* all) {
+        return load<Vector<Real>>(all + (i * kLanes<Real>));
+      };
+      return Scale<Vector<Real>>{part(stretches_), part(origins_), part(rates_)};
+    };
+    Shares<kLanes<Real>> sums[Group<Real>::kVectors];
+    for (int token = 0; token < categories_; ++token) {
+      const auto shares = weigh_group<true>(Group<Real>::at(logits_[token]), scale_of, kUnit);
+      for (int i = 0; i < Group<Real>::kVectors; ++i) {
+        sums[i].high += shares[i].high;
+        sums[i].low += shares[i].low;
+      }
+    }
     double weights[kRows];
-    for (int first = 0; first < kRows; first += kLanes<Real>) {
-      Real parts[3][kLanes<Real>];
-      for (int lane = 0; lane < kLanes<Real>; ++lane) {
-        const auto scale = logit_scale(tops_[first + lane], temperatures_[first + lane]);
-        parts[0][lane] = scale.stretch;
-        parts[1][lane] = scale.origin;
-        parts[2][lane] = scale.rate;
-      }
-      const auto scale = bit_cast<Scale<Vector<Real>>>(parts);
-      Shares<Real> sum;
-      for (int token = 0; token < categories_; ++token) {
-        const auto logits = load<Vector<Real>>(logits_[token] + first);
-        sum.add_where(Shares<Real>::template of<true>(scale(logits), kUnit),
-                      logits >= -kLargest<Real>);
-      }
-      for (int lane = 0; lane < kLanes<Real>; ++lane) {
-        weights[first + lane] = small_integer_to_double(sum.lane(lane)) / kUnit;
-      }
+    for (int row = 0; row < kRows; ++row) {
+      const uint64_t mass = sums[row / kLanes<Real>].lane(row % kLanes<Real>);
+      weights[row] = small_integer_to_double(mass) / kUnit;
     }
     for (int row = 0; row < kRows; ++row) {
       scores[row] = logits_[winners_[row]][row];
@@ -209,8 +226,11 @@ class ShortLogits {
   int categories_;
   alignas(kCacheLine) Real logits_[kMostShortLogits][kRows];
   Real tops_[kRows];
+  Real stretches_[kRows];
+  Real origins_[kRows];
+  Real rates_[kRows];
   double temperatures_[kRows];
-  int64_t winners_[kRows];
+  int32_t winners_[kRows];
   uint64_t keys_[kRows];
   uint64_t prefixes_[kRows];
   uint64_t low_[kRows];

@@ -36,6 +36,23 @@ struct Group {
     return group;
   }
 
+  // Widening every other bfloat16 in place takes no shuffle.
+  template <class T>
+  TORCH_PADDLE_INLINE static Group in_any_order(const T* from) {
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      Group group;
+#pragma GCC unroll 16
+      for (int i = 0; i < kVectors; i += 2) {
+        const auto pairs = load<Vector<uint32_t>>(from + (i * kLanes<Real>));
+        group.vectors[i] = bit_cast<Vector<Real>>(pairs << 16);
+        group.vectors[i + 1] = bit_cast<Vector<Real>>(pairs & 0xffff0000U);
+      }
+      return group;
+    } else {
+      return at(from);
+    }
+  }
+
   // Bit i is set if `test` is true of value i.
   template <class Test>
   [[nodiscard]] TORCH_PADDLE_INLINE uint32_t where(const Test& test) const {
@@ -85,10 +102,17 @@ constexpr int pair_member(int lane) {
 template <int count, class T, class Real = Wide<T>>
 TORCH_PADDLE_INLINE Vector<Real> merge_maxima(const T* from, Vector<Ordinal<Wide<T>>>& ordered) {
   if constexpr (count == 1) {
-    const auto group = Group<Real>::at(from);
+    // The hardware's own prefetch stops at each page.
+    constexpr uintptr_t kAhead = 2048;
+    for (uintptr_t line = 0; line < kGroupTokens * sizeof(T); line += kCacheLine) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be past the array
+      __builtin_prefetch(
+          reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(from) + kAhead + line));
+    }
+    const auto group = Group<Real>::in_any_order(from);
 #pragma GCC unroll 16
-    for (const Vector<Real>& values : group.vectors) {
-      ordered &= values == values;  // NOLINT(misc-redundant-expression)
+    for (int i = 0; i < Group<Real>::kVectors; i += 2) {
+      ordered &= ordered_lanes(group.vectors[i], group.vectors[i + 1]);
     }
     return group.largest();
   } else {
@@ -141,12 +165,14 @@ class TokenGroups {
     return Group<Real>::at(maxima() + (index * kSpanGroups));
   }
 
+  template <bool in_order = true>
   [[nodiscard]] TORCH_PADDLE_INLINE Group<Real> group(int index) const {
     if (index == whole_groups_) {
       return Group<Real>::at(tail_);
     }
     return with_element_type([&]<class T>() __attribute__((always_inline)) {
-      return Group<Real>::at(static_cast<const T*>(values_) + (index * kGroupTokens));
+      const T* from = static_cast<const T*>(values_) + (index * kGroupTokens);
+      return in_order ? Group<Real>::at(from) : Group<Real>::in_any_order(from);
     });
   }
 
@@ -154,17 +180,18 @@ class TokenGroups {
     return with_element_type([&]<class T> { return widen(static_cast<const T*>(values_)[token]); });
   }
 
-  // Calls `visit(token)` in order for the tokens with low <= value <= high, until it returns false.
+  // Calls `visit(first_token, group, lanes)` in order for the groups that have lanes with
+  // low <= value <= high, until it returns false.
   template <class Visit>
-  TORCH_PADDLE_INLINE bool for_each_token(Real low, Real high, const Visit& visit) const {
+  TORCH_PADDLE_INLINE bool visit_between(Real low, Real high, const Visit& visit) const {
     const auto is_between = [&](Vector<Real> values) { return (values >= low) & (values <= high); };
     for (int index = 0; index < spans_; ++index) {
       for (uint32_t groups = span(index).at_least(low); groups != 0; groups &= groups - 1) {
         const int number = (index * kSpanGroups) + std::countr_zero(groups);
-        for (uint32_t tokens = group(number).where(is_between); tokens != 0; tokens &= tokens - 1) {
-          if (!visit((number * kGroupTokens) + std::countr_zero(tokens))) {
-            return false;
-          }
+        const Group<Real> values = group(number);
+        const uint32_t lanes = values.where(is_between);
+        if (lanes != 0 && !visit(number * kGroupTokens, values, lanes)) {
+          return false;
         }
       }
     }

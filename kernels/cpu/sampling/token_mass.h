@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <numeric>
@@ -12,37 +13,20 @@
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
-// One share for each lane, in two halves, because AVX2 cannot convert floats to 64-bit integers.
-template <class Real>
+// A share is high * 2^kLowBits + low, because AVX2 cannot convert floats to 64-bit integers.
+constexpr int kLowBits = 24;
+
+template <int lanes>
 struct Shares {
-  using Floats = Vector<float, kLanes<Real>>;
-  using Words = Vector<uint32_t, kLanes<Real>>;
-  using Integers = Vector<int32_t, kLanes<Real>>;
-  static constexpr int kLowBits = 24;
   // So many shares can be added up before a half overflows.
   static constexpr int kMostTerms = 256;
 
-  Words high{};
-  Words low{};
-
-  // `scaled` is what a Weigher's scale gives. Where it is NaN or far below zero, the share is zero.
-  template <bool exponential>
-  TORCH_PADDLE_INLINE static Shares of(Vector<Real> scaled, float unit) {
-    const Vector<Real> least = Vector<Real>{} + (exponential ? kLeastExponent : 0);
-    Floats weight = __builtin_convertvector(larger_lanes(scaled, least), Floats);
-    if constexpr (exponential) {
-      weight = two_to_the<Words>(weight);
-    }
-    weight *= unit / (1 << kLowBits);
-    const auto whole = __builtin_convertvector(weight, Integers);
-    const Floats rest = (weight - __builtin_convertvector(whole, Floats)) * float{1 << kLowBits};
-    return {.high = bit_cast<Words>(whole),
-            .low = bit_cast<Words>(__builtin_convertvector(rest, Integers))};
-  }
+  Vector<uint32_t, lanes> high{};
+  Vector<uint32_t, lanes> low{};
 
   template <class Mask>
   TORCH_PADDLE_INLINE void add_where(const Shares& other, Mask mask) {
-    const auto kept = bit_cast<Words>(__builtin_convertvector(mask, Integers));
+    const auto kept = __builtin_convertvector(mask, Vector<uint32_t, lanes>);
     high += other.high & kept;
     low += other.low & kept;
   }
@@ -53,20 +37,56 @@ struct Shares {
 
   [[nodiscard]] TORCH_PADDLE_INLINE uint64_t sum() const {
     uint64_t total = 0;
-    for (int index = 0; index < kLanes<Real>; ++index) {
+    for (int index = 0; index < lanes; ++index) {
       total += lane(index);
     }
     return total;
   }
 };
 
+// The shares of a group, as a Weigher gives them. `scale(i)` is its scale for vector i.
+template <bool exponential, class Real, class ScaleOf>
+TORCH_PADDLE_INLINE auto weigh_group(const Group<Real>& group, const ScaleOf& scale, float unit) {
+  constexpr int kVectors = Group<Real>::kVectors;
+  using Floats = Vector<float, kLanes<Real>>;
+  using Integers = Vector<int32_t, kLanes<Real>>;
+  using Words = Vector<uint32_t, kLanes<Real>>;
+  Floats weights[kVectors];
+  const Vector<Real> least = Vector<Real>{} + (exponential ? kLeastExponent : 0);
+#pragma GCC unroll 16
+  for (int i = 0; i < kVectors; ++i) {
+    weights[i] = __builtin_convertvector(larger_lanes(scale(i)(group.vectors[i]), least), Floats);
+  }
+  if constexpr (exponential) {
+    raise_two_to<Words>(weights);
+  }
+  std::array<Shares<kLanes<Real>>, kVectors> shares;
+#pragma GCC unroll 16
+  for (int i = 0; i < kVectors; ++i) {
+    weights[i] *= unit / (1 << kLowBits);
+    shares[i].high = bit_cast<Words>(__builtin_convertvector(weights[i], Integers));
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kVectors; ++i) {
+    weights[i] -= __builtin_convertvector(bit_cast<Integers>(shares[i].high), Floats);
+    shares[i].low =
+        bit_cast<Words>(__builtin_convertvector(weights[i] * float{1 << kLowBits}, Integers));
+  }
+  return shares;
+}
+
+template <bool exponential, class Real>
+TORCH_PADDLE_INLINE auto weigh_group(const Group<Real>& group, const Weigher<Real>& weigher) {
+  return weigh_group<exponential>(group, [&](int) { return weigher.scale; }, weigher.unit);
+}
+
 // Without `two_sums`, the pivot is the floor.
 template <bool exponential, bool two_sums, class Real>
 [[gnu::noinline]] Masses weigh_spans(const TokenGroups<Real>& groups, Weigher<Real> weigher,
                                      Real floor, Real pivot, int begin, int end) {
   Masses masses{};
-  Shares<Real> from_pivot;
-  Shares<Real> from_floor;
+  Shares<kLanes<Real>> from_pivot;
+  Shares<kLanes<Real>> from_floor;
   int terms = 0;
   const auto flush = [&]() __attribute__((always_inline)) {
     masses.from_pivot += std::exchange(from_pivot, {}).sum();
@@ -74,10 +94,11 @@ template <bool exponential, bool two_sums, class Real>
     terms = 0;
   };
   const auto add = [&](const Group<Real>& group, bool are_maxima) __attribute__((always_inline)) {
-#pragma GCC unroll 4
-    for (const Vector<Real>& values : group.vectors) {
-      const auto shares =
-          Shares<Real>::template of<exponential>(weigher.scale(values), weigher.unit);
+    const auto all_shares = weigh_group<exponential>(group, weigher);
+#pragma GCC unroll 16
+    for (int i = 0; i < Group<Real>::kVectors; ++i) {
+      const Vector<Real> values = group.vectors[i];
+      const auto& shares = all_shares[i];
       if (are_maxima) {
         from_floor.add_where(shares, (values >= floor) & (values < pivot));
         continue;
@@ -87,7 +108,7 @@ template <bool exponential, bool two_sums, class Real>
         from_floor.add_where(shares, values >= floor);
       }
     }
-    if (terms += Group<Real>::kVectors; terms == Shares<Real>::kMostTerms) {
+    if (terms += Group<Real>::kVectors; terms == Shares<kLanes<Real>>::kMostTerms) {
       flush();
     }
   };
@@ -98,7 +119,9 @@ template <bool exponential, bool two_sums, class Real>
       add(maxima, true);
     }
     for (; reaching != 0; reaching &= reaching - 1) {
-      add(groups.group((span * kSpanGroups) + std::countr_zero(reaching)), false);
+      add(groups.template group</*in_order=*/false>((span * kSpanGroups) +
+                                                    std::countr_zero(reaching)),
+          false);
     }
   }
   flush();
@@ -184,21 +207,36 @@ template <class Real, class AnyWeigher>
                                      CutSearch<Real> search) {
   constexpr int kBinBits = 11;
   while (!search.is_done()) {
-    Real few[kFewValues + kLanes<Real>];
+    Real few[kFewValues];
     int count = 0;
-    if (groups.for_each_token(next_up(search.low), search.high, [&](int token) {
-          few[count++] = groups.value(token);
-          return count < kFewValues;
-        })) {
+    const auto collect = [&](int first, const Group<Real>&, uint32_t lanes) {
+      for_each_bit(lanes, [&](int lane) { few[count++] = groups.value(first + lane); });
+      return count <= kFewValues - kGroupTokens;
+    };
+    if (groups.visit_between(next_up(search.low), search.high, collect)) {
       return cut_among(few, count, weigher, search);
     }
     uint64_t bins[1 << kBinBits] = {};
     const int shift = search.shift_for(kBinBits);
-    groups.for_each_token(next_up(search.low), search.high, [&](int token) {
-      const Real value = groups.value(token);
-      bins[search.depth(value) >> shift] += weigher(value);
+    const auto tally = [&](int, const Group<Real>& group, uint32_t lanes) {
+      const auto values = bit_cast<std::array<Real, kGroupTokens>>(group);
+      std::array<uint32_t, kGroupTokens> places;
+#pragma GCC unroll 1
+      for (int lane = 0; lane < kGroupTokens; ++lane) {
+        places[lane] = search.depth(values[lane]) >> shift;
+      }
+      if constexpr (std::is_same_v<AnyWeigher, CountTokens>) {
+        for_each_bit(lanes, [&](int lane) { ++bins[places[lane]]; });
+      } else {
+        const auto shares = weigher.exponential ? weigh_group<true>(group, weigher)
+                                                : weigh_group<false>(group, weigher);
+        for_each_bit(lanes, [&](unsigned lane) {
+          bins[places[lane]] += shares[lane / kLanes<Real>].lane(lane % kLanes<Real>);
+        });
+      }
       return true;
-    });
+    };
+    groups.visit_between(next_up(search.low), search.high, tally);
     const auto last = search.depth(search.low) >> shift;
     uint64_t before = 0;
     unsigned bin = 0;

@@ -20,9 +20,9 @@ class TokenRow : public TokenGroups<Real> {
 
   [[nodiscard]] int find(Real value, int skip) const {
     int found = 0;
-    this->for_each_token(value, value, [&](int token) {
-      found = token;
-      return skip-- > 0;
+    this->visit_between(value, value, [&](int first, const Group<Real>&, uint32_t lanes) {
+      for_each_bit(lanes, [&](int lane) { found = skip-- == 0 ? first + lane : found; });
+      return skip >= 0;
     });
     return found;
   }
