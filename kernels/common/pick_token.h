@@ -190,7 +190,8 @@ TORCH_PADDLE_ROW_STEP Pick pick_token(Row& row, const TopPArgs& args, int64_t in
       limit = above + ((ties_before + 1) * weigher(value));
     }
   }
-  return {.token = row.find(value, static_cast<int>(ties_before)), .score = value};
+  const int token = row.find(value, static_cast<int>(ties_before));
+  return {.token = token, .score = row.value(token)};
 }
 
 }  // namespace torch_paddle::kernels

@@ -120,9 +120,8 @@ class SampleProblem {
                  .tokens = picks.tokens.data(),
                  .scores = scores.data()};
     picks.all_good = kernel(args);
-    // Adding zero drops the sign of a zero, which depends on the order of a maximum.
     std::ranges::transform(scores, std::back_inserter(picks.score_bits),
-                           [](Wide<T> score) { return to_bits(score + 0); });
+                           [](Wide<T> score) { return to_bits(score); });
     return picks;
   }
 

@@ -127,6 +127,11 @@ def test_a_row_ignores_its_neighbours(device):
         assert tp.sample(x[row], *(c[row].item() for c in columns), key=keys[row]) == token
 
 
+def test_an_expanded_row_gives_what_its_copies_give(device):
+    x = fixed_logits(9000).to(device).expand(5, -1)
+    assert torch.equal(*(tp.sample(t, 2, 700, key=tp.key(1)) for t in (x, x.contiguous())))
+
+
 def test_many_short_rows_give_what_each_gives_alone(dtype):
     x, temperatures = fixed_logits(70, 40, dtype=dtype), torch.arange(70) % 7 / 2
     x[3, 5], x[4, :39], keys = NAN, -INF, tp.key(torch.arange(70))

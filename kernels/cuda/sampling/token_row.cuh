@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/common/pick_token.h"
 #include "kernels/cuda/collective.cuh"
@@ -62,7 +63,12 @@ __device__ __forceinline__ void narrow(CutSearch<Real>& search, const AnyWeigher
   __syncthreads();
   for_each([&](Real value) {
     if (search.covers(value)) {
-      bins[search.depth(value) >> shift].add(weigher(value));
+      Bin& bin = bins[search.depth(value) >> shift];
+      if constexpr (std::is_same_v<AnyWeigher, CountTokens>) {
+        atomicAdd(&bin.low, 1U);  // which the hardware merges across a warp
+      } else {
+        bin.add(weigher(value));
+      }
     }
   });
   __syncthreads();
@@ -120,12 +126,19 @@ class TokenRow {
     return static_cast<int>(cta_largest(found));
   }
 
-  // The threads' own maxima give a floor that leaves few groups to read.
+  // The threads' own maxima, or for a large k the groups', give a floor that leaves few groups to
+  // read.
   [[nodiscard]] __device__ __forceinline__ Real kth_largest(int k) const {
     CutSearch<Real> search{-kLargest<Real>, top_, static_cast<uint64_t>(k)};
     constexpr int kRounds = sizeof(Real) / 2;
     for (int round = 0; round < kRounds && !search.is_done(); ++round) {
-      narrow(search, CountTokens{}, bins_, [&](const auto& add) { add(own_top_); });
+      narrow(search, CountTokens{}, bins_, [&](const auto& add) {
+        if (k <= static_cast<int>(blockDim.x / 4)) {
+          add(own_top_);
+        } else {
+          for_each_maximum([&](int, Real maximum) { add(maximum); });
+        }
+      });
     }
     return find_cut(CountTokens{}, {search.low, top_, static_cast<uint64_t>(k)});
   }
@@ -135,9 +148,9 @@ class TokenRow {
     uint64_t from_pivot = 0;
     uint64_t below_pivot = 0;
     const auto add = [&](Real value) {
-      const uint64_t share = value >= floor ? weigher(value) : 0;
+      const uint64_t share = weigher(greater(value, floor));
       from_pivot += value >= pivot ? share : 0;
-      below_pivot += value >= pivot ? 0 : share;
+      below_pivot += value >= floor && value < pivot ? share : 0;
     };
     for_each_maximum([&](int group, Real maximum) {
       if (maximum < pivot) {
@@ -215,10 +228,11 @@ class TokenRow {
   }
 
   // Calls `visit(token, value)`, in order, for group `first` + i if lane i wants it.
-  // Several groups are loaded before any is used, so that their latencies overlap.
+  // Several groups are loaded before any is used, so that their latencies overlap. To keep the
+  // steps free of branches, `visit` also gets tokens of minus infinity that do not exist.
   template <class Visit>
   __device__ __forceinline__ void read_groups(int first, bool wanted, const Visit& visit) const {
-    constexpr int kInFlight = 4;
+    constexpr int kInFlight = 8;
     for (unsigned groups = __ballot_sync(kWholeWarp, wanted); groups != 0;) {
       const int count = __popc(groups);
       int tokens[kInFlight];
@@ -230,9 +244,8 @@ class TokenRow {
       }
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
-        if (i < count) {
-          visit(tokens[i], tokens[i] < categories_ ? widen(loaded[i]) : -kInfinity<Real>);
-        }
+        const bool is_real = i < count && tokens[i] < categories_;
+        visit(tokens[i], is_real ? widen(loaded[i]) : -kInfinity<Real>);
       }
     }
   }
