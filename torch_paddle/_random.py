@@ -1,7 +1,8 @@
 """Draws from weights and probabilities, and Paddle's generator."""
 
+import copyreg
 import operator
-from typing import SupportsFloat, SupportsIndex, SupportsInt
+from typing import Any, SupportsFloat, SupportsIndex, SupportsInt
 
 import torch
 from torch import Tensor
@@ -114,3 +115,22 @@ def paddle_generator(seed: SupportsIndex) -> torch.Generator:
     """
     generator: torch.Generator = ops.paddle_generator(wrap_word(operator.index(seed)))
     return generator
+
+
+def _resume_generator(state: bytes) -> torch.Generator:
+    """Pickles hold this function's module and name, so neither may change."""
+    return paddle_generator(0).set_state(torch.tensor(list(state), dtype=torch.uint8, device="cpu"))
+
+
+def _reduce_generator(generator: torch.Generator) -> Any:  # noqa: ANN401
+    """torch would load any generator as its own kind, and ours cannot be a subclass."""
+    if generator.device.type == "cpu":
+        state = bytes(generator.get_state().tolist())
+        if state.startswith(b"TPPADDLE"):
+            return _resume_generator, (state,)
+    return _reduce_other_generator(generator)
+
+
+_reduce_other_generator = copyreg.dispatch_table.get(torch.Generator, torch.Generator.__reduce__)
+copyreg.pickle(torch.Generator, _reduce_generator)
+torch.serialization.add_safe_globals([_resume_generator])

@@ -1,7 +1,9 @@
 """The generator as an object, and torch's operators with it. test_replay.py has Paddle's values."""
 
 import concurrent.futures
+import copy
 import hashlib
+import io
 import math
 import pickle
 import struct
@@ -89,8 +91,39 @@ def test_a_bad_state_is_refused_and_changes_nothing():
     with pytest.raises(TypeError, match="ByteTensor"):
         generator.set_state(good.float())
     assert torch.equal(generator.get_state(), good)
-    with pytest.raises((RuntimeError, SystemError)):
-        pickle.loads(pickle.dumps(generator))
+
+
+def through_torch_save(value):
+    torch.save(value, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def through_pickle(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.copy, copy.deepcopy, through_pickle, through_torch_save]
+)
+def test_a_saved_or_copied_generator_resumes(duplicate):
+    generator = tp.paddle_generator(3)
+    rand(generator, 400)
+    resumed = duplicate(generator)
+    assert resumed.initial_seed() == 3
+    assert torch.equal(rand(resumed, 400), rand(generator, 400))
+
+
+def test_a_released_pickle_keeps_loading():
+    state = bytes(state_of([i * 0x9E3779B97F4A7C15 % 2**64 for i in range(312)], 310).tolist())
+    call = b"\x80\x03ctorch_paddle._random\n_resume_generator\nB%b%b\x85R."
+    generator = pickle.loads(call % (struct.pack("<I", len(state)), state))
+    assert torch.randint(1000, (4,), generator=generator).tolist() == [409, 40, 143, 632]
+
+
+def test_torchs_own_generators_pickle_as_they_did():
+    generator = torch.Generator().manual_seed(3)
+    assert b"torch_paddle" not in pickle.dumps(generator)
+    assert torch.equal(rand(through_pickle(generator)), rand(generator))
 
 
 def test_threads_share_one_stream_without_overlap():
