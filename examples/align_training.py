@@ -1,82 +1,48 @@
-"""Trains one Transformer encoder in Paddle and in torch, with dropout on and random batches.
+"""Ports Paddle's MobileNetV3 to torchvision's from a checkpoint, and trains both on one seed.
 
-The task is to predict, at each position of a random sequence, the token before it.
+Dropout is on and the batches are random. The task is to tell which colour an image leans to.
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import paddle
 import torch
+import torchvision
 
 import torch_paddle
 
-SEED, STEPS, BATCH = 2026, 100, 16
-VOCABULARY, LENGTH, WIDTH, HEADS, HIDDEN, LAYERS = 12, 10, 32, 4, 64, 2
-DROPOUT, LEARNING_RATE = 0.1, 3e-3
+SEED, BATCH, SIZE, COLOURS, LEARNING_RATE = 2026, 16, 32, 3, 0.005
 REPLAYED, PLAIN = "torch with replay", "torch without"
 
-
-class PaddleModel(paddle.nn.Layer):
-    def __init__(self) -> None:
-        super().__init__()
-        self.tokens = paddle.nn.Embedding(VOCABULARY, WIDTH)
-        self.positions = paddle.nn.Embedding(LENGTH, WIDTH)
-        self.layers = paddle.nn.LayerList(
-            paddle.nn.TransformerEncoderLayer(WIDTH, HEADS, HIDDEN, DROPOUT, "gelu")
-            for _ in range(LAYERS)
-        )
-        self.head = paddle.nn.Linear(WIDTH, VOCABULARY)
-
-    def forward(self, tokens: paddle.Tensor) -> paddle.Tensor:
-        x = self.tokens(tokens) + self.positions.weight
-        for layer in self.layers:
-            x = layer(x)
-        return self.head(x)
+Runs = dict[str, list[float]]
 
 
-class TorchModel(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.tokens = torch.nn.Embedding(VOCABULARY, WIDTH)
-        self.positions = torch.nn.Embedding(LENGTH, WIDTH)
-        self.layers = torch.nn.ModuleList(
-            torch.nn.TransformerEncoderLayer(
-                WIDTH, HEADS, HIDDEN, DROPOUT, "gelu", batch_first=True
-            )
-            for _ in range(LAYERS)
-        )
-        self.head = torch.nn.Linear(WIDTH, VOCABULARY)
-
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        x = self.tokens(tokens) + self.positions.weight
-        for layer in self.layers:
-            x = layer(x)
-        return self.head(x)
-
-
-def port(source: PaddleModel) -> TorchModel:
-    """Paddle stores a linear layer's weight transposed, and attention's projections apart."""
-    linear = {n for n, layer in source.named_sublayers() if isinstance(layer, paddle.nn.Linear)}
-    state = {}
-    for name, value in source.state_dict().items():
-        tensor = torch.tensor(value.numpy())
-        state[name] = tensor.t() if name.rpartition(".")[0] in linear else tensor
-    for attention in (f"layers.{i}.self_attn" for i in range(LAYERS)):
-        for kind in ("weight", "bias"):
-            parts = [state.pop(f"{attention}.{part}_proj.{kind}") for part in "qkv"]
-            state[f"{attention}.in_proj_{kind}"] = torch.cat(parts)
-    model = TorchModel()
-    model.load_state_dict(state)
+def port(checkpoint: Path, dtype: str) -> torch.nn.Module:
+    model = torchvision.models.mobilenet_v3_small(num_classes=COLOURS)
+    # The two libraries name their layers differently, but define them in the same order.
+    torch_paddle.load_state_dict(model.to(getattr(torch, dtype)), checkpoint, match="order")
     return model
 
 
-def train_in_paddle(model: PaddleModel) -> list[float]:
-    optimizer = paddle.optimizer.Adam(LEARNING_RATE, parameters=model.parameters())
+def check(original: paddle.nn.Layer, ported: torch.nn.Module, dtype: str) -> None:
+    # In training mode this would report that torch's BatchNorm2d keeps another running variance.
+    original.eval()
+    ported.eval()
+    images = torch.randn(2, COLOURS, SIZE, SIZE, dtype=getattr(torch, dtype))
+    torch_paddle.testing.assert_model_parity(original, ported, images)
+
+
+def train_in_paddle(model: paddle.nn.Layer, dtype: str, steps: int) -> list[float]:
+    model.train()
+    optimizer = paddle.optimizer.Momentum(LEARNING_RATE, 0.9, parameters=model.parameters())
     losses = []
-    for _ in range(STEPS):
-        tokens = paddle.randint(0, VOCABULARY, [BATCH, LENGTH])
-        loss = paddle.nn.functional.cross_entropy(model(tokens), tokens.roll(1, 1))
+    for _ in range(steps):
+        labels = paddle.randint(0, COLOURS, [BATCH])
+        tint = paddle.nn.functional.one_hot(labels, COLOURS).cast(dtype)[..., None, None]
+        images = paddle.randn([BATCH, COLOURS, SIZE, SIZE], dtype) + tint
+        loss = paddle.nn.functional.cross_entropy(model(images), labels)
         optimizer.clear_grad()
         loss.backward()
         optimizer.step()
@@ -84,12 +50,15 @@ def train_in_paddle(model: PaddleModel) -> list[float]:
     return losses
 
 
-def train_in_torch(model: TorchModel) -> list[float]:
-    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE)
+def train_in_torch(model: torch.nn.Module, dtype: str, steps: int) -> list[float]:
+    model.train()
+    optimizer = torch.optim.SGD(model.parameters(), LEARNING_RATE, 0.9)
     losses = []
-    for _ in range(STEPS):
-        tokens = torch.randint(0, VOCABULARY, [BATCH, LENGTH])
-        loss = torch.nn.functional.cross_entropy(model(tokens).mT, tokens.roll(1, 1))
+    for _ in range(steps):
+        labels = torch.randint(0, COLOURS, [BATCH])
+        tint = torch.nn.functional.one_hot(labels, COLOURS)[..., None, None]
+        images = torch.randn(BATCH, COLOURS, SIZE, SIZE, dtype=getattr(torch, dtype)) + tint
+        loss = torch.nn.functional.cross_entropy(model(images), labels)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -97,52 +66,58 @@ def train_in_torch(model: TorchModel) -> list[float]:
     return losses
 
 
-def train_all() -> dict[str, list[float]]:
+def train_all(dtype: str, steps: int) -> Runs:
     paddle.set_device("cpu")
     paddle.seed(0)
-    original = PaddleModel()
-    replayed, plain = port(original), port(original)
+    original = paddle.vision.models.mobilenet_v3_small(num_classes=COLOURS).to(dtype=dtype)
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = Path(folder, "mobilenet.pdparams")
+        paddle.save(original.state_dict(), str(checkpoint))
+        replayed, plain = port(checkpoint, dtype), port(checkpoint, dtype)
+    check(original, replayed, dtype)
 
     paddle.seed(SEED)
-    losses = {"Paddle": train_in_paddle(original)}
+    runs = {"Paddle": train_in_paddle(original, dtype, steps)}
     with torch_paddle.replay(SEED):
-        losses[REPLAYED] = train_in_torch(replayed)
+        runs[REPLAYED] = train_in_torch(replayed, dtype, steps)
     torch.manual_seed(SEED)
-    losses[PLAIN] = train_in_torch(plain)
-    return losses
+    runs[PLAIN] = train_in_torch(plain, dtype, steps)
+    return runs
 
 
-def gaps(losses: dict[str, list[float]], name: str) -> list[float]:
-    return [abs(a - b) for a, b in zip(losses[name], losses["Paddle"], strict=True)]
+def gaps(runs: Runs, name: str) -> list[float]:
+    return [abs(a - b) for a, b in zip(runs[name], runs["Paddle"], strict=True)]
 
 
-def largest_gaps(losses: dict[str, list[float]]) -> dict[str, float]:
-    return {name: max(gaps(losses, name)) for name in (REPLAYED, PLAIN)}
-
-
-def plot(losses: dict[str, list[float]], path: Path) -> None:
+def plot(results: dict[str, Runs], path: Path) -> None:
     import matplotlib.pyplot as plt
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3), layout="constrained")
-    left.plot(losses["Paddle"], color="0.75", linewidth=5, label="Paddle")
+    double = results["float64"]
+    left.plot(double["Paddle"], color="0.75", linewidth=5, label="Paddle")
     for name, color in [(REPLAYED, "C0"), (PLAIN, "C1")]:
-        left.plot(losses[name], color=color, linewidth=1, label=name)
-        right.semilogy([max(gap, 1e-8) for gap in gaps(losses, name)], ".", color=color)
-    left.set(xlabel="step", ylabel="loss")
+        left.plot(double[name], color=color, linewidth=1, label=name)
+    right.semilogy(gaps(double, PLAIN), ".", color="C1", label="without replay")
+    for dtype, color in [("float32", "C2"), ("float64", "C0")]:
+        right.semilogy(gaps(results[dtype], REPLAYED), ".", color=color, label=f"replay, {dtype}")
+    left.set(xlabel="step", ylabel="loss in float64")
     right.set(xlabel="step", ylabel="distance from Paddle's loss")
     left.legend(frameon=False)
+    right.legend()
     figure.savefig(path, dpi=100)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=30)
     parser.add_argument("--plot", type=Path, help="where to save a plot of the losses")
-    path = parser.parse_args().plot
-    losses = train_all()
-    for name, gap in largest_gaps(losses).items():
-        print(f"{name}: the loss is at most {gap:.1e} from Paddle's over {STEPS} steps")
-    if path:
-        plot(losses, path)
+    options = parser.parse_args()
+    results = {dtype: train_all(dtype, options.steps) for dtype in ("float32", "float64")}
+    for dtype, runs in results.items():
+        for name in (REPLAYED, PLAIN):
+            print(f"{dtype}, {name}: the loss is at most {max(gaps(runs, name)):.1e} from Paddle's")
+    if options.plot:
+        plot(results, options.plot)
 
 
 if __name__ == "__main__":

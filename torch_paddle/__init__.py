@@ -13,7 +13,9 @@ from torch_paddle._keys import fold_in, key
 from torch_paddle._library import cmake_prefix_path
 from torch_paddle._logits import sample, top_p_sampling
 from torch_paddle._manipulation import cast, squeeze, stack, unique, unsqueeze
-from torch_paddle._porting.replay import replay
+from torch_paddle._porting.checkpoint import load
+from torch_paddle._porting.replay import pause_replay, replay
+from torch_paddle._porting.state_dict import load_state_dict
 from torch_paddle._random import bernoulli, multinomial, paddle_generator
 from torch_paddle.linalg import matrix_rank, multi_dot
 
@@ -29,12 +31,15 @@ __all__ = [
     "less_equal",
     "less_than",
     "linalg",
+    "load",
+    "load_state_dict",
     "matrix_rank",
     "multi_dot",
     "multinomial",
     "not_equal",
     "onnx",
     "paddle_generator",
+    "pause_replay",
     "replay",
     "sample",
     "squeeze",

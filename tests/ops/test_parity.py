@@ -32,8 +32,10 @@ from support.spectra import rank_bounds
 import torch_paddle as tp
 
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
-OURS_ALONE = {"cmake_prefix_path", "key", "linalg", "onnx", "paddle_generator", "replay", "testing"}
-OURS_ALONE |= {"fold_in", "sample", "transformers"}
+OURS_ALONE = {
+    *["cmake_prefix_path", "fold_in", "key", "linalg", "load", "load_state_dict", "nn", "onnx"],
+    *["paddle_generator", "pause_replay", "replay", "sample", "testing", "transformers"],
+}
 SMALL = [0, 1, -1, 2, 3]
 FULL_FLOATS = [torch.float32, torch.float64]
 one_of = st.sampled_from

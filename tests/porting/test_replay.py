@@ -1,5 +1,6 @@
 """Unchanged torch code under replay, against live Paddle."""
 
+import asyncio
 import math
 from functools import partial
 
@@ -12,6 +13,7 @@ from support.parity import name_of, shapes
 from torch import nn
 from torch.nn.attention.bias import causal_lower_right, causal_upper_left
 from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader, random_split
 
 import torch_paddle as tp
 from torch_paddle.testing import assert_parity
@@ -260,6 +262,42 @@ def test_layers_that_draw_nothing_run_as_usual(context, device):
         assert torch.equal(generator.get_state(), tp.paddle_generator(1).get_state())
 
 
+@pytest.mark.parametrize("time_major", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "depth", "p", "bidirectional", "options"),
+    [
+        ("LSTM", 2, 0.3, False, {}),
+        ("LSTM", 3, 0.3, True, {}),
+        ("LSTM", 3, 0.3, False, {"proj_size": 2}),
+        ("LSTM", 2, 1.0, False, {}),
+        ("GRU", 3, 0.5, True, {}),
+        ("SimpleRNN", 3, 0.3, False, {}),
+        ("SimpleRNN", 2, 0.3, True, {"activation": "relu"}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_rnn_dropout(paddle, kind, depth, p, bidirectional, options, time_major):
+    direction = "bidirect" if bidirectional else "forward"
+    theirs = getattr(paddle.nn, kind)(3, 4, depth, direction, time_major, p, **options)
+    options = {name.replace("activation", "nonlinearity"): value for name, value in options.items()}
+    options |= {"dropout": p, "bidirectional": bidirectional, "batch_first": not time_major}
+    ours = getattr(nn, kind.removeprefix("Simple"))(3, 4, depth, **options)
+    tp.load_state_dict(ours, theirs)
+    tp.testing.assert_model_parity(theirs, ours, torch.randn(2, 5, 3, requires_grad=True))
+
+
+def on_packed(rnn):
+    return lambda x: rnn(nn.utils.rnn.pack_sequence([x, x[:2]]))
+
+
+def scripted_gumbel_softmax(x):
+    return F.gumbel_softmax(x, hard=True)
+
+
+def scripted_rand(x):
+    return torch.rand_like(x)
+
+
 def scripted_dropout(x):
     return torch.dropout(x, 0.5, True)
 
@@ -268,8 +306,8 @@ def scripted_dropout(x):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda: nn.LSTM(4, 4, 2, dropout=0.5), "lstm"),
-        (lambda: nn.GRU(4, 4, 2, dropout=0.5), "gru"),
+        (lambda: on_packed(nn.LSTM(4, 4, 2, dropout=0.5)), "lstm"),
+        (lambda: on_packed(nn.GRU(4, 4, 2, dropout=0.5)), "gru"),
         (nn.RReLU, "rrelu"),
         (lambda: torch.Tensor.cauchy_, "cauchy_"),
         (lambda: torch.Tensor.random_, "random_"),
@@ -289,6 +327,30 @@ def test_dropout_in_torchscript_is_refused():
     scripted = torch.jit.script(scripted_dropout)
     with pytest.raises(RuntimeError, match=r"torch\.dropout"), tp.replay(1):
         scripted(torch.ones(3))
+
+
+@pytest.mark.torchscript
+def test_torchscript_replays_plain_draws_but_not_gumbel_noise():
+    x = torch.zeros(4, 5)
+    with tp.replay(0):
+        assert torch.equal(torch.jit.script(scripted_rand)(x), stream(0, 20).view(4, 5))
+        with pytest.raises(RuntimeError, match="exponential_"):
+            torch.jit.script(scripted_gumbel_softmax)(x)
+
+
+def stream(seed, count):
+    return torch.rand(count, generator=tp.paddle_generator(seed))
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_checkpointing_is_refused_only_if_it_would_recompute(use_reentrant):
+    x = torch.ones(30, requires_grad=True)
+    with tp.replay(1), torch.no_grad():
+        dropped = checkpoint(nn.Dropout(), x, use_reentrant=use_reentrant)
+    assert torch.equal(dropped == 0, stream(1, 30) < 0.5)
+    noisy = torch.no_grad()(torch.rand_like)
+    with tp.replay(1), pytest.raises(NotImplementedError, match="activation checkpointing"):
+        checkpoint(lambda x: x * noisy(x), x, use_reentrant=use_reentrant)
 
 
 @pytest.mark.parametrize("use_reentrant", [False, True])
@@ -342,7 +404,7 @@ def test_draws_that_no_mode_can_serve_are_refused():
         return x + torch.rand(3) if scale else x + 1
 
     def load(**options):
-        return list(torch.utils.data.DataLoader([1], collate_fn=torch.rand, **options))
+        return iter(DataLoader([1], collate_fn=torch.rand, **options))
 
     with tp.replay(1):
         assert noisy(torch.ones(3), 0).tolist() == [2] * 3
@@ -350,9 +412,107 @@ def test_draws_that_no_mode_can_serve_are_refused():
             noisy(torch.ones(3), 1)
         with pytest.raises(NotImplementedError, match="If it seeds a DataLoader"):
             load()
+        batches = load(generator=torch.Generator(), num_workers=1, multiprocessing_context="fork")
         with pytest.raises(NotImplementedError, match="forked process"):
-            load(generator=torch.Generator(), num_workers=1, multiprocessing_context="fork")
-        assert len(load(generator=torch.Generator())) == 1
+            next(batches)
+        assert not list(batches)  # which ends the worker
+        assert len(list(load(generator=torch.Generator()))) == 1
+
+
+@pytest.mark.cuda
+def test_a_custom_operator_that_moves_the_cuda_generator_is_refused():
+    @torch.library.custom_op("replay_test::noisy_on_cuda", mutates_args=())
+    def noisy(x: torch.Tensor) -> torch.Tensor:
+        return torch.rand_like(x)
+
+    with tp.replay(1), pytest.raises(NotImplementedError, match="noisy_on_cuda draws"):
+        noisy(torch.ones(3, device="cuda"))
+
+
+def test_passing_the_default_generator_is_like_passing_none(paddle):
+    paddle.seed(0)
+    expected = [paddle.randperm(6).tolist(), paddle.poisson(paddle.full([9], 3.0)).tolist()]
+    before = torch.get_rng_state()
+    with tp.replay(0):
+        assert random_split(range(6), [4, 2])[0].indices == expected[0][:4] == [5, 3, 1, 0]
+        assert torch.poisson(torch.full((9,), 3.0), torch.default_generator).tolist() == expected[1]
+        with pytest.raises(NotImplementedError, match="cauchy_"):
+            torch.ones(2).cauchy_(generator=torch.default_generator)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_that_cannot_be_watched_are_refused(method):
+    options = {"num_workers": 1, "multiprocessing_context": method, "generator": torch.Generator()}
+    loader = DataLoader([7], **options)
+    earlier = iter(loader) if method == "fork" else None
+    with tp.replay(1):
+        batches = earlier or iter(loader)
+        with pytest.raises(NotImplementedError, match="spawned, or started before replay"):
+            next(batches)
+        with tp.pause_replay():
+            assert [batch.item() for batch in batches] == [7]
+        if method == "fork":
+            assert [batch.item() for batch in loader] == [7]
+
+
+def test_a_pause_gives_torchs_numbers_and_keeps_the_place():
+    def draw():
+        shuffled = torch.cat(list(DataLoader(range(9), shuffle=True)))
+        return [shuffled, F.dropout(torch.ones(9)), torch.ones(3).cauchy_()]
+
+    torch.manual_seed(5)
+    with tp.pause_replay():
+        expected = draw()
+    torch.manual_seed(5)
+    with tp.replay(1):
+        first = torch.rand(2)
+        with tp.pause_replay():
+            torch.testing.assert_close(draw(), expected, rtol=0, atol=0)
+            with tp.replay(2):
+                assert torch.equal(torch.rand(2), stream(2, 2))
+        assert torch.equal(torch.cat([first, torch.rand(2)]), stream(1, 4))
+
+
+def test_asyncio_tasks_keep_their_own_streams():
+    async def draw(seed, count):
+        drawn = []
+        with tp.replay(seed):
+            for _ in range(count):
+                await asyncio.sleep(0)
+                drawn.append(torch.rand(1))
+        return torch.cat(drawn)
+
+    async def bystander():
+        with pytest.raises(NotImplementedError, match="another task's replay"):
+            torch.rand(1)
+        with tp.pause_replay():
+            return torch.rand(3)
+
+    async def main():
+        return await asyncio.gather(draw(1, 2), draw(2, 4), bystander())
+
+    first, second, third = asyncio.run(main())
+    assert torch.equal(first, stream(1, 2))
+    assert torch.equal(second, stream(2, 4))
+    torch_numbers = torch.rand(5, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(torch.cat([third, torch.rand(2)]), torch_numbers)
+    assert not torch.utils._python_dispatch.is_in_torch_dispatch_mode()
+
+
+def test_functions_that_another_tool_wraps_later_are_still_replayed(monkeypatch):
+    def draw():
+        with tp.replay(1):
+            x = torch.ones(2, 3, 4, 4)
+            return [F.dropout(x), F.dropout2d(x), torch.dropout(x, 0.5, True), attention(*x, x[0])]
+
+    attention = nn.MultiheadAttention(4, 2, dropout=0.5)
+    expected = draw()
+    names = ["dropout", "dropout2d", "multi_head_attention_forward"]
+    for module, name in [(torch, "dropout"), *((F, name) for name in names)]:
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, _f=original, **k: _f(*a, **k))
+    torch.testing.assert_close(draw(), expected, rtol=0, atol=0)
 
 
 def test_replacements_keep_torchs_layouts_range_and_checks():

@@ -4,8 +4,9 @@ import dataclasses
 import numpy as np
 import pytest
 import torch
-from support import ROOT, run_python
+from support import run_python
 
+import torch_paddle as tp
 from torch_paddle.testing import assert_parity
 
 X = torch.arange(6.0).reshape(2, 3)
@@ -95,11 +96,12 @@ def test_paddle_is_imported_only_on_use():
     assert run_python("import sys, torch_paddle.testing; print('paddle' in sys.modules)") == "False"
 
 
-def test_the_training_example_aligns(paddle):
-    printed = run_python(
-        "import align_training as a; print(*a.largest_gaps(a.train_all()).values())",
-        cwd=ROOT / "examples",
-    )
-    with_replay, without = map(float, printed.split()[-2:])
-    assert with_replay <= 1e-6
-    assert without > 0.05
+@pytest.mark.parametrize("as_layer", [True, False])
+def test_gradients_through_paddles_lstm(paddle, as_layer):
+    theirs, ours = paddle.nn.LSTM(3, 4, 2), torch.nn.LSTM(3, 4, 2, batch_first=True)
+    tp.load_state_dict(ours, theirs)
+    x, in_paddle = torch.randn(2, 5, 3), theirs if as_layer else lambda x: theirs(x)
+    assert_parity(in_paddle, ours, x, check_grad=True)
+    with pytest.raises(AssertionError, match=r"the gradient of args\[0\]"):
+        assert_parity(in_paddle, lambda x: ours(2 * x - x.detach()), x, check_grad=True)
+    assert all(weight.grad is None for weight in theirs.parameters())

@@ -1,8 +1,12 @@
 """Copies tensors between Paddle and torch, bit for bit. Paddle is imported only on use."""
 
+import contextlib
 import importlib
+import sys
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,8 +27,35 @@ def import_paddle() -> Any:  # noqa: ANN401
         ) from error
 
 
+@contextlib.contextmanager
+def paddle_seeded(seed: int) -> Iterator[None]:
+    paddle = import_paddle()
+    state = paddle.get_rng_state()
+    paddle.seed(seed)
+    try:
+        yield
+    finally:
+        paddle.set_rng_state(state)
+
+
+def is_differentiable(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
 def dtype_name(dtype: object) -> str:
     return str(dtype).partition(".")[2]
+
+
+def is_tensor(value: object) -> bool:
+    """Of torch, NumPy or Paddle."""
+    paddle = sys.modules.get("paddle")
+    return isinstance(value, (Tensor, np.ndarray, paddle.Tensor if paddle else Tensor))
+
+
+def as_torch(value: Any) -> Tensor:  # noqa: ANN401
+    if isinstance(value, np.ndarray):
+        return torch.from_numpy(value.copy())
+    return value if isinstance(value, Tensor) else to_torch(value)
 
 
 def to_paddle(tensor: Tensor) -> Any:  # noqa: ANN401

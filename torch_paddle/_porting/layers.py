@@ -5,6 +5,7 @@ and so, inside ``replay``, from Paddle's stream.
 """
 
 import math
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -132,6 +133,36 @@ def _attention(
     return _layer(_elementwise)(weights, dropout_p) @ value
 
 
+def _rnn(name: str) -> Callable[..., Any]:
+    def run(*args: Any, **kwargs: Any) -> Any:  # noqa: ANN401
+        kernel = getattr(torch, name)
+        if kwargs or isinstance(args[3], Sequence):
+            # A packed batch has lost the order that Paddle's mask follows. Any draw is refused.
+            return kernel(*args, **kwargs)
+        x, hidden, weights, has_biases, depth, p, train, bidirectional, batch_first = args
+        if depth == 1 or p == 0 or not train:
+            return kernel(*args)
+        states = list(hidden) if name == "lstm" else [hidden]
+        is_projected = states[0].size(-1) != states[-1].size(-1)
+        count, finals, dropped = len(weights) // depth, [], None
+        for index, state in enumerate(zip(*(s.chunk(depth) for s in states), strict=True)):
+            if index > 0 and (is_projected or p == 1):
+                # Paddle's fused kernel has no projection, so there it calls plain dropout.
+                x = _elementwise(x, p)
+            elif index > 0:
+                if dropped is None:  # one time-major mask serves every layer
+                    time = int(batch_first)
+                    dropped = _drop_mask(x, x.transpose(0, time).shape, p).transpose(0, time)
+                x = (x / (1 - p)).masked_fill(dropped, 0)
+            own = weights[index * count : (index + 1) * count]
+            first = state if name == "lstm" else state[0]
+            x, *final = kernel(x, first, own, has_biases, 1, 0.0, train, bidirectional, batch_first)
+            finals.append(final)
+        return x, *map(torch.cat, zip(*finals, strict=True))
+
+    return run
+
+
 _batch_and_channel = _channels(lambda rank: (0, 1))
 _DIRECT = {
     "dropout": _elementwise,
@@ -140,16 +171,27 @@ _DIRECT = {
     "feature_alpha_dropout": _alpha(per_channel=True),
 }
 
-REPLACEMENTS: dict[Any, Callable[..., Tensor]] = {
-    **{getattr(torch, name): _layer(drop) for name, drop in _DIRECT.items()},
-    **{getattr(torch, f"{name}_"): _layer(drop, in_place=True) for name, drop in _DIRECT.items()},
-    F.dropout: _layer(_elementwise),
-    # Paddle's dropout1d gives a whole batch one mask.
-    F.dropout1d: _layer(_channels(lambda rank: (rank - 2,))),
-    F.dropout2d: _layer(_batch_and_channel),
-    F.dropout3d: _layer(_channels(lambda rank: (0, 1) if rank == 5 else (0,))),
-    F.alpha_dropout: _layer(_DIRECT["alpha_dropout"]),
-    F.feature_alpha_dropout: _layer(_DIRECT["feature_alpha_dropout"]),
-    F.gumbel_softmax: _gumbel_softmax,
-    F.scaled_dot_product_attention: _attention,
+_BUILT_INS: dict[str, Callable[..., Any]] = {
+    **{name: _layer(drop) for name, drop in _DIRECT.items()},
+    **{f"{name}_": _layer(drop, in_place=True) for name, drop in _DIRECT.items()},
+    **{name: _rnn(name) for name in ("lstm", "gru", "rnn_tanh", "rnn_relu")},
+    "scaled_dot_product_attention": _attention,
 }
+_FUNCTIONALS: dict[str, Callable[..., Any]] = {
+    "dropout": _layer(_elementwise),
+    # Paddle's dropout1d gives a whole batch one mask.
+    "dropout1d": _layer(_channels(lambda rank: (rank - 2,))),
+    "dropout2d": _layer(_batch_and_channel),
+    "dropout3d": _layer(_channels(lambda rank: (0, 1) if rank == 5 else (0,))),
+    "alpha_dropout": _layer(_DIRECT["alpha_dropout"]),
+    "feature_alpha_dropout": _layer(_DIRECT["feature_alpha_dropout"]),
+    "gumbel_softmax": _gumbel_softmax,
+    "scaled_dot_product_attention": _attention,
+}
+
+
+def replacement_for(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    """Looks names up on each call, since tools such as PaDiff may wrap torch's at any time."""
+    if isinstance(function, types.BuiltinFunctionType):
+        return _BUILT_INS.get(function.__name__)
+    return next((ours for name, ours in _FUNCTIONALS.items() if getattr(F, name) is function), None)

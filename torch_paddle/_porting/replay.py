@@ -5,22 +5,25 @@ a function mode replaces it first. A dispatch mode then sees every draw, and ser
 """
 
 import contextlib
+import contextvars
+import dataclasses
 import functools
-import inspect
+import multiprocessing
 import os
+import threading
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, SupportsIndex
 
 import torch
 import torch.nn.functional as F  # noqa: N812
-import torch.utils.checkpoint
 from torch._ops import OpOverload
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torch_paddle._operators import SAMPLERS
-from torch_paddle._porting.layers import REPLACEMENTS
+from torch_paddle._porting.call_stack import loader_workers, will_be_recomputed
+from torch_paddle._porting.layers import replacement_for
 from torch_paddle._random import paddle_generator
 
 _FACTORIES = ["rand", "randn", "randint"]
@@ -34,6 +37,23 @@ _SERVED = {
 _TAGGED_NAMESPACES = {"aten", "prim", "prims", "profiler", "c10d", "torch_paddle"}
 # Tagged as random, but they draw nothing.
 _HARMLESS = {"aten::_fused_sdp_choice", "aten::_nested_tensor_softmax_with_shape"}
+# A DataLoader opens a profiler range for each batch, and gives no other sign of it.
+_PROFILER_RANGE = "profiler::_record_function_enter_new"
+
+
+@dataclasses.dataclass
+class _Stream:
+    """What one ``replay`` block draws from. While it is paused there is no generator."""
+
+    generator: torch.Generator | None
+    process: int = dataclasses.field(default_factory=os.getpid)
+    earlier_children: Sequence[object] = ()
+
+
+# torch keeps modes for each thread, but asyncio's tasks share a thread and leave their blocks in
+# any order. So a thread's blocks all enter the same two modes, and the stream goes with the task.
+_stream = contextvars.ContextVar[_Stream | None]("stream", default=None)
+_thread = threading.local()
 
 
 @contextlib.contextmanager
@@ -47,16 +67,49 @@ def replay(seed: SupportsIndex) -> Iterator[torch.Generator]:
         The :func:`paddle_generator` that is drawn from.
     """
     generator = paddle_generator(seed)
-    functions = _ReplaceLayers()
-    with _ServeDraws(generator, functions), functions:
+    if not hasattr(_thread, "draws"):
+        _thread.draws = _ServeDraws(_ReplaceLayers())
+    stream = _Stream(generator, earlier_children=multiprocessing.active_children())
+    with _drawing_from(stream), _thread.draws, _thread.draws.functions:
         yield generator
     # Making a generator checks that no library has taken a route to the stream in the meantime.
     paddle_generator(seed)
 
 
+@contextlib.contextmanager
+def pause_replay() -> Iterator[None]:
+    """Step off Paddle's stream for a block, such as data loading, that Paddle does not draw for.
+
+    Inside it torch draws its own numbers, and nothing is refused. Outside :func:`replay` it does
+    nothing.
+    """
+    with _drawing_from(_Stream(None)):
+        yield
+
+
+@contextlib.contextmanager
+def _drawing_from(stream: _Stream) -> Iterator[None]:
+    outer = _stream.get()
+    _stream.set(stream)
+    try:
+        yield
+    finally:
+        _stream.set(outer)
+
+
 class _ReplaceLayers(TorchFunctionMode):
-    # The name of the torch function that the user's code is in.
-    running = ""
+    def __init__(self) -> None:
+        super().__init__()
+        # The name of the torch function that the user's code is in.
+        self.running = ""
+        self._owner = threading.get_ident()
+        self._latest: _Stream | None = None
+
+    def stream(self) -> _Stream | None:
+        """Autograd's threads inherit modes but not context, so they get that of ``backward``."""
+        if threading.get_ident() == self._owner:
+            self._latest = _stream.get()
+        return self._latest
 
     def __torch_function__(
         self,
@@ -65,13 +118,14 @@ class _ReplaceLayers(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:  # noqa: ANN401
+        if (stream := self.stream()) and stream.generator is None:
+            return func(*args, **kwargs or {})
         if func is F.multi_head_attention_forward:
             with self:  # to see the dropout inside it
                 return _run_body(func, classes, tuple(args), kwargs or {})
         outer, self.running = self.running, getattr(func, "__name__", "")
         try:
-            function: Callable[..., Any] = REPLACEMENTS.get(func, func)
-            return function(*args, **kwargs or {})
+            return (replacement_for(func) or func)(*args, **kwargs or {})
         finally:
             self.running = outer
 
@@ -89,11 +143,9 @@ _run_body = getattr(torch.overrides, "redispatch_function", _run_copy_of_body)
 
 
 class _ServeDraws(TorchDispatchMode):
-    def __init__(self, generator: torch.Generator, functions: _ReplaceLayers) -> None:
+    def __init__(self, functions: _ReplaceLayers) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._generator = generator
-        self._functions = functions
-        self._process = os.getpid()
+        self.functions = functions
 
     def __torch_dispatch__(
         self,
@@ -102,19 +154,29 @@ class _ServeDraws(TorchDispatchMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:  # noqa: ANN401
-        kwargs = kwargs or {}
+        kwargs, stream = kwargs or {}, self.functions.stream()
+        if stream and stream.generator is None:
+            return func(*args, **kwargs)
+        if stream and func._schema.name == _PROFILER_RANGE and "DataLoader" in args[0]:
+            _refuse_unwatched_workers(stream)
         if func.namespace not in _TAGGED_NAMESPACES:
             return _run_unless_it_draws(func, args, kwargs)
         if torch.Tag.nondeterministic_seeded not in func.tags or not _draws(func, args, kwargs):
             return func(*args, **kwargs)
-        name, caller = func._schema.name, self._functions.running
-        # Only in inference mode does an operator that is made of a sampler get here whole.
-        if func.namespace == "torch_paddle" and func not in SAMPLERS:
+        # Only in inference mode does an operator that is made of others get here whole.
+        if func.namespace == "torch_paddle":
             with self:
-                return func.decompose(*args, **kwargs)
+                if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
+                    return result
+        name, caller = func._schema.name, self.functions.running
+        if stream is None:
+            raise NotImplementedError(
+                f"replay: {caller or name} draws in an asyncio task while another task's replay "
+                "is open. Give this task a replay of its own, or pause_replay"
+            )
         if func in SAMPLERS and (reason := SAMPLERS[func].refusals.get("replay")):
             raise NotImplementedError(f"replay: {SAMPLERS[func].name} cannot be replayed: {reason}")
-        if os.getpid() != self._process:
+        if os.getpid() != stream.process:
             raise NotImplementedError(
                 f"replay: {caller or name} runs in a forked process, such as a DataLoader's "
                 "worker, where it would repeat the other processes' numbers"
@@ -122,30 +184,58 @@ class _ServeDraws(TorchDispatchMode):
         if name == "aten::random_" and func._overloadname == "default":
             raise NotImplementedError(
                 "replay: random_ without bounds has no counterpart in Paddle's stream. If it seeds "
-                "a DataLoader or a sampler, pass that generator=torch.Generator()"
+                "a DataLoader or a sampler, use pause_replay or pass generator=torch.Generator()"
             )
-        if _is_in_checkpoint():
+        if will_be_recomputed():
             raise NotImplementedError(
                 f"replay: {caller or name} is under activation checkpointing, which would "
                 "recompute it with other random numbers"
             )
         # Unless the user asked for it, a Bernoulli draw is a dropout that could not be replaced.
         is_hidden_dropout = name.startswith("aten::bernoulli") and "bernoulli" not in caller
-        if name not in _SERVED or is_hidden_dropout:
+        # TorchScript inlines gumbel_softmax, whose noise Paddle makes in another way.
+        may_be_gumbel = name.startswith("aten::exponential") and not caller
+        if name not in _SERVED or is_hidden_dropout or may_be_gumbel:
             raise NotImplementedError(
                 f"replay: {caller or 'TorchScript or compiled code'} draws random numbers ({name}) "
                 "in a way that has no counterpart in Paddle's stream"
             )
-        return _with_generator(func)(*args, **kwargs | {"generator": self._generator})
+        # torch's default generator may have been passed by position.
+        args = [arg for arg in args if not isinstance(arg, torch.Generator)]
+        return _with_generator(func)(*args, **kwargs | {"generator": stream.generator})
+
+
+def _refuse_unwatched_workers(stream: _Stream) -> None:
+    """Only a worker that was forked inside the block has the modes, and can refuse its draws."""
+    for worker in loader_workers():
+        if worker in stream.earlier_children or worker._popen.method != "fork":  # type: ignore[attr-defined]
+            raise NotImplementedError(
+                "replay: this DataLoader's workers were spawned, or started before replay, so they "
+                "would draw torch's own numbers unseen. Take the batch under pause_replay, or use "
+                "num_workers=0"
+            )
 
 
 def _run_unless_it_draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> object:
     """No mode sees inside another library's operator, so a draw shows only afterwards."""
-    before = torch.get_rng_state()
+    before = _default_generators_position()
     result = func(*args, **kwargs)
-    if not torch.equal(before, torch.get_rng_state()):
+    if before != _default_generators_position():
         raise NotImplementedError(f"replay: {func._schema.name} draws torch's own random numbers")
     return result
+
+
+def _default_generators_position() -> tuple[bytes, int]:
+    # A CUDA generator cannot be read during graph capture.
+    is_readable = torch.cuda.is_initialized() and not torch.cuda.is_current_stream_capturing()  # type: ignore[no-untyped-call]
+    offsets = [g.get_offset() for g in torch.cuda.default_generators] if is_readable else []
+    return torch.get_rng_state().numpy().tobytes(), sum(offsets)
+
+
+def _is_default(generator: torch.Generator | None) -> bool:
+    """The dispatcher wraps a generator anew, so identity does not tell."""
+    defaults = [torch.default_generator, *torch.cuda.default_generators]
+    return generator is None or any(generator._cdata == g._cdata for g in defaults)  # type: ignore[attr-defined]
 
 
 def _draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
@@ -158,7 +248,7 @@ def _draws(func: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> boo
     has_key = func in SAMPLERS and SAMPLERS[func].key(args) is not None
     switches = ["dropout_p", "dropout", "train", "training", *["p"] * ("dropout" in schema.name)]
     is_off = any(given.get(switch) == 0 for switch in switches)
-    return given.get("generator") is None and not has_key and not is_off
+    return _is_default(given.get("generator")) and not has_key and not is_off
 
 
 @functools.cache
@@ -172,10 +262,3 @@ def _with_generator(func: OpOverload) -> OpOverload:
     packet = func.overloadpacket
     overloads: list[OpOverload] = [func, *(getattr(packet, name) for name in packet.overloads())]
     return next(op for op in overloads if arguments(op) == wanted)
-
-
-def _is_in_checkpoint() -> bool:
-    frame = inspect.currentframe()
-    while frame is not None and frame.f_globals is not vars(torch.utils.checkpoint):
-        frame = frame.f_back
-    return frame is not None

@@ -1,0 +1,196 @@
+"""load_state_dict, judged by what the loaded module computes beside Paddle's."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+import torch_paddle as tp
+from torch_paddle.testing import assert_parity
+
+pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections", "ignore:enable_nested")
+SEQUENCE, IMAGE = [(2, 5, 4)], [(2, 4, 3, 3)]
+FIRST = {"batch_first": True}
+
+LAYERS = {
+    "square linear": (lambda n: n.Linear(4, 4), lambda: nn.Linear(4, 4), SEQUENCE),
+    "bilinear": (lambda n: n.Bilinear(2, 3, 4), lambda: nn.Bilinear(2, 3, 4), [(5, 2), (5, 3)]),
+    "convolution": (lambda n: n.Conv2D(4, 4, 2), lambda: nn.Conv2d(4, 4, 2), IMAGE),
+    "transposed": (
+        lambda n: n.Conv2DTranspose(4, 4, 2),
+        lambda: nn.ConvTranspose2d(4, 4, 2),
+        IMAGE,
+    ),
+    "batch norm": (lambda n: n.BatchNorm2D(4), lambda: nn.BatchNorm2d(4), IMAGE),
+    "old batch norm": (lambda n: n.BatchNorm(4), lambda: nn.BatchNorm2d(4), IMAGE),
+    "layer norm": (lambda n: n.LayerNorm([5, 4]), lambda: nn.LayerNorm([5, 4]), SEQUENCE),
+    "group norm": (lambda n: n.GroupNorm(2, 4), lambda: nn.GroupNorm(2, 4), IMAGE),
+    "instance norm": (
+        lambda n: n.InstanceNorm2D(4),
+        lambda: nn.InstanceNorm2d(4, affine=True),
+        IMAGE,
+    ),
+    "prelu": (lambda n: n.PReLU(4), lambda: nn.PReLU(4), IMAGE),
+    "lstm": (
+        lambda n: n.LSTM(4, 3, 2, "bidirect"),
+        lambda: nn.LSTM(4, 3, 2, bidirectional=True, **FIRST),
+        SEQUENCE,
+    ),
+    "projected": (
+        lambda n: n.LSTM(4, 3, 2, proj_size=2),
+        lambda: nn.LSTM(4, 3, 2, proj_size=2, **FIRST),
+        SEQUENCE,
+    ),
+    "gru": (lambda n: n.GRU(4, 3, 2), lambda: nn.GRU(4, 3, 2, **FIRST), SEQUENCE),
+    "transformer": (
+        lambda n: n.Transformer(4, 2, 1, 1, 4),
+        lambda: nn.Transformer(4, 2, 1, 1, 4, **FIRST),
+        SEQUENCE * 2,
+    ),
+}
+
+
+def randomised(paddle, layer):
+    """Fresh biases and statistics are all alike, and would hide a swap."""
+    for name, tensor in layer.state_dict().items():
+        if not tensor.stop_gradient or name.endswith(("_mean", "_variance")):
+            tensor.set_value(paddle.rand(tensor.shape) + (0.5 if "_variance" in name else -0.5))
+    layer.eval()
+    return layer
+
+
+@pytest.mark.parametrize("match", ["name", "order"])
+@pytest.mark.parametrize("kind", LAYERS)
+def test_layers(paddle, kind, match):
+    in_paddle, in_torch, shapes = LAYERS[kind]
+    theirs, ours = randomised(paddle, in_paddle(paddle.nn)), in_torch().eval()
+    tp.load_state_dict(ours, theirs, match=match)
+    assert_parity(theirs, ours, *map(torch.randn, shapes))
+
+
+@pytest.mark.parametrize("match", ["name", "order"])
+@pytest.mark.parametrize("width", [4, 6])
+def test_attention(paddle, width, match):
+    theirs = randomised(paddle, paddle.nn.MultiHeadAttention(4, 2, kdim=width, vdim=width))
+    ours = nn.MultiheadAttention(4, 2, kdim=width, vdim=width, **FIRST)
+    tp.load_state_dict(ours, theirs, match=match)
+    assert_parity(
+        theirs, lambda *x: ours(*x)[0], torch.randn(2, 3, 4), *torch.randn(2, 2, 5, width)
+    )
+
+
+def test_every_kind_of_source_and_any_dtype(paddle, tmp_path, device):
+    theirs = paddle.nn.Linear(2, 3)
+    paddle.save(theirs.state_dict(), path := str(tmp_path / "linear.pdparams"))
+    arrays = paddle.load(path, return_numpy=True)
+    for source in [theirs, theirs.state_dict(), path, tmp_path / path, tp.load(path), arrays]:
+        ours = nn.Linear(2, 3, dtype=torch.float64, device=device)
+        weight = ours.weight
+        tp.load_state_dict(ours, source)
+        assert ours.weight is weight
+        assert (weight.dtype, weight.T.tolist()) == (torch.float64, theirs.weight.tolist())
+
+
+@pytest.mark.parametrize("match", ["name", "order"])
+@pytest.mark.parametrize("words", [3, 5])
+def test_tied_weights(words, match):
+    ours = nn.ModuleDict({"embed": nn.Embedding(words, 3), "head": nn.Linear(3, words, bias=False)})
+    ours.head.weight = ours.embed.weight
+    for head in [None, torch.clone, torch.t]:
+        table = torch.randn(words, 3)
+        state = {"embed.weight": table} | ({"head.weight": head(table)} if head else {})
+        tp.load_state_dict(ours, state, match=match)
+        assert torch.equal(ours.head.weight, table)
+    with pytest.raises(ValueError, match=r"different values: Paddle's embed.weight .* head.weight"):
+        tp.load_state_dict(ours, state | {"head.weight": table.t() + 1}, match=match)
+
+
+def test_a_layer_that_is_used_twice(paddle):
+    theirs, ours = (
+        paddle.nn.Sequential(*[paddle.nn.Linear(3, 3)] * 2),
+        nn.Sequential(*[nn.Linear(3, 3)] * 2),
+    )
+    tp.load_state_dict(ours, theirs)
+    tp.testing.assert_model_parity(theirs, ours, torch.randn(2, 3))
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        {"net": "", "net.1": "norm", "net.10": "fc", "aux": None},
+        {"net.1.": "norm.", "net.10.": "fc.", "aux.": None, "net.1._mean": "norm.running_mean"},
+        lambda n: None if "aux" in n else n.replace("net.10", "fc").replace("net.1", "norm"),
+    ],
+)
+def test_rename(rename):
+    ours = nn.ModuleDict(
+        {"fc": nn.Linear(2, 1, bias=False), "norm": nn.BatchNorm1d(1, affine=False)}
+    )
+    state = {
+        "net.1._mean": [3.0],
+        "net.1._variance": [4.0],
+        "net.10.weight": [[1.0], [2.0]],
+        "aux.w": 0,
+    }
+    tp.load_state_dict(ours, {name: torch.tensor(v) for name, v in state.items()}, rename=rename)
+    assert [t.tolist() for t in ours.state_dict().values()] == [[[1, 2]], [3], [4], 0]
+
+
+def test_one_error_lists_everything_and_nothing_changes():
+    ours = nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3, affine=False))
+    ours.register_buffer("steps", torch.tensor(0))
+    before = copy.deepcopy(ours.state_dict())
+    shapes = {"0.weight": (3, 2), "0.bias": (3,), "1._mean": (3,), "old.weight": (7,), "steps": ()}
+    state = {name: torch.randn(shape) for name, shape in shapes.items()}
+    with pytest.raises(ValueError, match="matching by name failed") as error:
+        tp.load_state_dict(ours, state, rename={"old": "new"})
+    assert str(error.value).split("\n  ")[1:] == [
+        "only in Paddle: old.weight (renamed new.weight) [7]",
+        "only in torch: 1.running_var [3], which takes 1._variance [3]",
+        "torch.float32 for torch.int64: Paddle's steps [] for steps []",
+        "another shape: Paddle's 0.weight [3, 2] for 0.weight [3, 2], which takes 0.weight [2, 3]",
+    ]
+    torch.testing.assert_close(ours.state_dict(), before, rtol=0, atol=0)
+
+
+def test_integers_are_not_taken_for_floating_point_weights():
+    with pytest.raises(ValueError, match=r"torch\.int8 for torch\.float32"):
+        tp.load_state_dict(nn.PReLU(), {"_weight": torch.ones(1, dtype=torch.int8)})
+
+
+@pytest.mark.torchscript
+def test_a_scripted_layer_is_refused_rather_than_left_untransposed(paddle):
+    with pytest.raises(TypeError, match="load before scripting"):
+        tp.load_state_dict(torch.jit.script(nn.Linear(3, 3)), paddle.nn.Linear(3, 3))
+
+
+def test_a_slip_in_the_order_is_noticed():
+    state = {name: torch.ones(3) for name in ["_mean", "_variance", "weight", "bias"]}
+    with pytest.raises(ValueError, match=r"another role: Paddle's _mean \[3\] for weight"):
+        tp.load_state_dict(nn.BatchNorm1d(3), state, match="order")
+    with pytest.raises(ValueError, match="only in Paddle: weight"):
+        tp.load_state_dict(nn.BatchNorm1d(3, affine=False), state, match="order")
+
+
+@pytest.mark.parametrize(
+    ("module", "source", "options", "error", "message"),
+    [
+        ({}, nn.ReLU(), {}, TypeError, "module must be a torch.nn.Module"),
+        (nn.ReLU(), [], {}, TypeError, "source must be"),
+        (nn.ReLU(), {}, {"match": "shape"}, ValueError, "'name' or 'order'"),
+        (nn.ReLU(), {}, {"rename": ["a"]}, TypeError, "rename must be"),
+        (
+            nn.ReLU(),
+            {"model": {}, "epoch": 1},
+            {},
+            ValueError,
+            r"\['model', 'epoch'\].*model's part",
+        ),
+        (nn.LazyLinear(2), {}, {}, ValueError, "weight has no memory yet"),
+        (nn.Linear(2, 2, device="meta"), {}, {}, ValueError, "weight has no memory yet"),
+    ],
+)
+def test_bad_arguments(module, source, options, error, message):
+    with pytest.raises(error, match=message):
+        tp.load_state_dict(module, source, **options)
