@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import layers
 import linalg
 import logits
 import numpy as np
@@ -25,6 +26,7 @@ THREADS = 2
 SUITES = {
     "logits": logits,
     "sampling": sampling,
+    "layers": layers,
     "linalg": linalg,
     "tensors": tensors,
     "replay": replay,

@@ -4,6 +4,7 @@ Dropout is on and the batches are random. The task is to tell which colour an im
 """
 
 import argparse
+import functools
 import tempfile
 from pathlib import Path
 
@@ -20,16 +21,15 @@ Runs = dict[str, list[float]]
 
 
 def port(checkpoint: Path, dtype: str) -> torch.nn.Module:
-    model = torchvision.models.mobilenet_v3_small(num_classes=COLOURS)
+    # torch's BatchNorm2d would keep another running variance.
+    norm = functools.partial(torch_paddle.nn.BatchNorm2D, momentum=0.99, epsilon=1e-3)
+    model = torchvision.models.mobilenet_v3_small(num_classes=COLOURS, norm_layer=norm)
     # The two libraries name their layers differently, but define them in the same order.
     torch_paddle.load_state_dict(model.to(getattr(torch, dtype)), checkpoint, match="order")
     return model
 
 
 def check(original: paddle.nn.Layer, ported: torch.nn.Module, dtype: str) -> None:
-    # In training mode this would report that torch's BatchNorm2d keeps another running variance.
-    original.eval()
-    ported.eval()
     images = torch.randn(2, COLOURS, SIZE, SIZE, dtype=getattr(torch, dtype))
     torch_paddle.testing.assert_model_parity(original, ported, images)
 

@@ -1,10 +1,13 @@
 // Every operator. Installed programs include this as <torch_paddle/torch_paddle.h>.
 #pragma once
 
+#include "batch_norm.h"
 #include "bernoulli.h"
 #include "cast.h"
 #include "compare.h"
+#include "dropout.h"
 #include "fold_in.h"
+#include "interpolate.h"
 #include "key.h"
 #include "matrix_rank.h"
 #include "multi_dot.h"

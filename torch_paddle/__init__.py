@@ -1,6 +1,6 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _integrations, linalg, onnx, testing, transformers  # noqa: F401
+from torch_paddle import _integrations, linalg, nn, onnx, testing, transformers  # noqa: F401
 from torch_paddle._compare import (
     equal,
     greater_equal,
@@ -36,6 +36,7 @@ __all__ = [
     "matrix_rank",
     "multi_dot",
     "multinomial",
+    "nn",
     "not_equal",
     "onnx",
     "paddle_generator",

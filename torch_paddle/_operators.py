@@ -106,6 +106,11 @@ _ROWS = [
     Sampler(ops.multinomial.default, lambda rank, _: rank - 1),
     # One key makes the whole input one row.
     Sampler(ops.bernoulli.default, lambda _, key_rank: key_rank - 1),
+    *_overloads("dropout"),
+    Sampler(ops._keyed_dropout.default, lambda _, key_rank: key_rank - 1, refusals=_NO_KEYS),
+    *_overloads("_dropout_noise", {**_NO_KEYS, "dtensor": "a DTensor needs a key"}),
+    *_overloads("batch_norm"),
+    *_overloads("interpolate"),
     *_overloads("key"),
     *_overloads("fold_in", _NO_KEYS),
     *_overloads("paddle_generator", {"onnx": "an ONNX graph cannot hold a generator"}),

@@ -68,6 +68,32 @@ TORCH_PADDLE_INLINE float widen(Half value) {
 #endif
 }
 
+// Rounds to the nearest T, ties to even. Without branches, so that loops over this vectorise.
+template <class T>
+TORCH_PADDLE_INLINE T narrow(Wide<T> value) {
+  if constexpr (std::is_same_v<T, Wide<T>>) {
+    return value;
+  } else {
+    const uint32_t sign = (bit_cast<uint32_t>(value) >> 16) & 0x8000U;
+    const auto magnitude = static_cast<int32_t>(bit_cast<uint32_t>(value) & 0x7fffffffU);
+    const int32_t is_nan = magnitude > 0x7f800000 ? 0x7fff : 0;
+    const auto without = [](int32_t bits, int dropped) {
+      return (bits + (1 << (dropped - 1)) - 1 + ((bits >> dropped) & 1)) >> dropped;
+    };
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      return static_cast<T>(sign | without(lesser(magnitude, 0x7f800000), 16) | is_nan);
+    } else {
+      const int32_t capped = lesser(magnitude, bit_cast<int32_t>(0x1p16F));
+      const int32_t normal = without(capped - ((127 - 15) << 23), 13);
+      // Floats from 1/2 on are as far apart as subnormal halves.
+      const int32_t subnormal =
+          bit_cast<int32_t>(bit_cast<float>(capped) + 0.5F) - bit_cast<int32_t>(0.5F);
+      const int32_t is_small = capped < bit_cast<int32_t>(0x1p-14F) ? -1 : 0;
+      return static_cast<T>(sign | (subnormal & is_small) | (normal & ~is_small) | is_nan);
+    }
+  }
+}
+
 template <class T>
 TORCH_PADDLE_INLINE constexpr T one() {
   if constexpr (std::is_same_v<T, Half>) {

@@ -45,7 +45,8 @@ enum class Domain : uint8_t {
   kBernoulli = 2,
   kSample = 3,
   kFoldIn = 4,
-  kTopP = 5
+  kTopP = 5,
+  kDropout = 6
 };
 
 struct Key {

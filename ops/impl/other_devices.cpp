@@ -48,9 +48,10 @@ void detail::sample_via_cpu(const c10::OperatorHandle& op, torch::jit::Stack* st
   name = name.substr(0, name.find("_unchecked"));
   const auto arguments = stack->end() - std::ssize(schema.arguments());
   c10::IValue& key = arguments[schema.argumentIndexWithName("key").value_or(0)];
-  const auto generator =
-      std::exchange(arguments[schema.argumentIndexWithName("generator").value_or(0)], {})
-          .toOptional<at::Generator>();
+  std::optional<at::Generator> generator;
+  if (const auto position = schema.argumentIndexWithName("generator")) {
+    generator = std::exchange(arguments[*position], {}).toOptional<at::Generator>();
+  }
   refuse_paddle_generator(name.c_str(), generator);
   const at::Tensor x = arguments[0].toTensor();
   check_source(name.c_str(), x, key.toOptional<at::Tensor>(), generator);

@@ -5,7 +5,7 @@
 
 namespace torch_paddle::detail {
 
-// Serves any operator from define_sampler.
+// Serves any operator that has the argument `key`, and `generator` if the key is optional.
 void sample_via_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack);
 
 }  // namespace torch_paddle::detail

@@ -108,6 +108,9 @@ TEST(OtherDevice, GoesThroughTheCpuWithOneWarning) {
   });
   expect_as_on_cpu(x,
                    [](const auto& t) { return top_p_sampling(t, t.select(1, 3), {}, {}, 7)[1]; });
+  expect_as_on_cpu(x, [&](const auto& t) {
+    return torch_paddle::dropout(t, 0.5, std::nullopt, true, "upscale_in_train", keys);
+  });
   expect_as_on_cpu(keys, [](const auto& t) { return fold_in(t, 3); });
   expect_as_on_cpu(x, [](const auto& t) { return matrix_rank(t); });
   expect_as_on_cpu(x, [](const auto& t) { return matrix_rank(t, t); });

@@ -79,6 +79,7 @@ def test_no_kernel_spills_registers(device_code):
         ("maxima_kernel", ["LDG"]),
         ("tables_kernel", ["LDG", "STG"]),
         ("arrivals_kernel", ["LDG", "STG"]),
+        ("dropout_kernel", ["LDG", "STG"]),
         ("bernoulli_kernel", ["LDG", "STG"]),
     ],
 )

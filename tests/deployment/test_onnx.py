@@ -100,6 +100,41 @@ def test_top_p_sampling_has_the_right_distribution():
     assert (top == 1).all()
 
 
+def test_dropout():
+    def drop(x):
+        dropout = tp.nn.functional.dropout
+        inferred = dropout(x, 0.25, training=False, mode="downscale_in_infer")
+        return dropout(x, 0.75), dropout(x, 0.75, axis=0), inferred
+
+    x = torch.ones(20_000, 3)
+    each, rows, inferred = export(drop, x)(x)
+    assert fits(each.long(), torch.tensor([3, 0, 0, 0, 1]))
+    assert fits(rows.sum(1).long() // 3, torch.tensor([3, 0, 0, 0, 1]))
+    assert torch.equal(inferred, 0.75 * x)
+
+
+def test_batch_norm_and_interpolate():
+    norm = tp.nn.BatchNorm2D(4, data_format="NHWC")
+    norm(torch.randn(2, 3, 3, 4))
+    norm.eval().requires_grad_(False)
+
+    def layers(x):
+        resize = functools.partial(tp.nn.functional.interpolate, x)
+        return [
+            norm(x),
+            resize(scale_factor=2),
+            resize(scale_factor=1.5, mode="bilinear"),
+            resize([9, 3], mode="bilinear", align_mode=1),
+            resize([9, 3], mode="bicubic", align_corners=True, data_format="NHWC"),
+            resize([1, 3], mode="bicubic"),
+        ]
+
+    extra = ["BatchNormalization", "Resize", "Range", "Sqrt", "Mod"]
+    run = export(layers, torch.randn(2, 3, 5, 4), dynamic=(0, 2), extra_operators=extra)
+    x = torch.randn(3, 3, 7, 4)
+    torch.testing.assert_close(run(x), layers(x))
+
+
 def sample_all_ways(x):
     return [
         tp.multinomial(x),

@@ -29,6 +29,11 @@ def is_composite(op):
     return has_kernel(op, "CompositeImplicitAutograd")
 
 
+def is_unrepeatable(op):
+    """Whether it draws, and takes no key or seed."""
+    return draws(op) and len(unkeyed_example(op)) == len(example(op))
+
+
 def tensors_in(args):
     return [leaf for leaf in tree_leaves(args) if isinstance(leaf, torch.Tensor)]
 
@@ -43,7 +48,10 @@ def shapes(results):
 
 
 def assert_eager(results, op, args):
-    torch.testing.assert_close(plain(results), plain(op(*args)), check_device=False)
+    if is_unrepeatable(op):
+        assert shapes(results) == shapes(op(*args))
+    else:
+        torch.testing.assert_close(plain(results), plain(op(*args)), check_device=False)
 
 
 class Call(torch.nn.Module):
@@ -103,10 +111,12 @@ def under_vmap(op, args):
     batch = [torch.stack([t, torch.ones_like(t)]) for t in tensors_in(args)]
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "There is a performance drop")
-        results = torch.vmap(call)(*batch) if batch else call()
+        results = torch.vmap(call, randomness="different")(*batch) if batch else call()
     loop = [call(*(t[i] for t in batch)) for i in range(2)]
     expected = tree_map(lambda *pair: torch.stack(pair), *loop) if batch else loop[0]
-    torch.testing.assert_close(plain(results), plain(expected))
+    assert shapes(results) == shapes(expected)
+    if not is_unrepeatable(op):
+        torch.testing.assert_close(plain(results), plain(expected))
 
 
 def compiled(op, args):
@@ -172,10 +182,11 @@ def on_dtensors(op, args):
 
 
 def under_replay(op, args):
-    with tp.replay(3):
-        results = op(*args)
-    assert_eager(results, op, args)
-    if op in SAMPLERS:
+    if not is_unrepeatable(op):
+        with tp.replay(3):
+            results = op(*args)
+        assert_eager(results, op, args)
+    if draws(op) and "Generator" in str(op._schema):
         with tp.replay(3):
             results = op(*unkeyed_example(op))
         expected = op(*unkeyed_example(op), generator=tp.paddle_generator(3))
@@ -220,7 +231,8 @@ def test_a_route_works_or_is_refused(op, route, monkeypatch):
 
 
 def test_the_table_says_which_operators_draw():
-    assert {op for op in registered() if draws(op) and not is_composite(op)} == {*SAMPLERS}
+    keyed = {op for op in registered() if "Tensor? key" in str(op._schema) and not is_composite(op)}
+    assert keyed == {op for op in SAMPLERS if draws(op)}
     for row in SAMPLERS.values():
         assert str(row.twins[-1]._schema).replace("_unchecked", "") == str(row.op._schema)
         assert torch.Tag.cudagraph_unsafe not in row.twins[-1].tags
@@ -230,5 +242,5 @@ def test_public_operators_reach_python_and_cpp():
     headers = re.findall(r'#include "(.*)"', (ROOT / "ops" / "torch_paddle.h").read_text())
     declarations = "".join((ROOT / "ops" / header).read_text() for header in headers)
     for name in {row.name for row in OPERATORS.values() if not row.name.startswith("_")}:
-        assert name in tp.__all__
+        assert name in tp.__all__ + tp.nn.functional.__all__
         assert re.search(rf"C10_EXPORT [^(]*\b{name}\(", declarations), name

@@ -29,6 +29,7 @@ def check_operators(mesh):
     check_stays_sharded(mesh, lambda x: tp.sample(x, x[:, 0], 9, key=keys), x)
     check_stays_sharded(mesh, lambda x: tp.top_p_sampling(x, 9.0, topp_seed=keys[:, 0])[1], x)
     check_stays_sharded(mesh, lambda keys: tp.fold_in(keys, 3), keys)
+    check_stays_sharded(mesh, lambda x: tp.nn.functional.dropout(x, key=keys), x)
     check_stays_sharded(mesh, lambda x: tp.bernoulli(x, key=keys, check=False), x)
     check_stays_sharded(mesh, lambda x: tp.stack([x, x], 0), x, result_dim=1)
     check_stays_sharded(mesh, lambda x: tp.cast(tp.unsqueeze(x, [0]), "half"), x, result_dim=1)

@@ -4,10 +4,12 @@
 
 #include "kernels/cpu/matrix_rank.h"
 #include "kernels/cpu/sampling/bernoulli.h"
+#include "kernels/cpu/sampling/dropout.h"
 #include "kernels/cpu/sampling/multinomial.h"
 #include "kernels/cpu/sampling/sample.h"
 #include "kernels/cuda/matrix_rank.h"
 #include "kernels/cuda/sampling/bernoulli.h"
+#include "kernels/cuda/sampling/dropout.h"
 #include "kernels/cuda/sampling/multinomial.h"
 #include "kernels/cuda/sampling/sample.h"
 #include "tests/kernels/cuda_shim/host_device.h"
@@ -35,6 +37,11 @@ Backend cpu_backend(const std::string& name, cpu::Threads threads = {}) {
       .multinomial = [=](const auto& args) { return cpu::multinomial<isa>(args, threads); },
       .bernoulli = [=](const auto& args) { return cpu::bernoulli<isa>(args, threads); },
       .matrix_rank = [=](const auto& args) { return cpu::matrix_rank<isa>(args, threads); },
+      .dropout =
+          [=](const auto& args) {
+            cpu::dropout<isa>(args, threads);
+            return true;
+          },
       .sample = [=](const auto& args) { return cpu::sample<isa>(args, threads); },
       .top_p_sampling = [=](const auto& args) { return cpu::top_p_sampling<isa>(args, threads); }};
 }
@@ -55,6 +62,7 @@ Backend cuda_backend(const std::string& name, cuda_shim::Order order, int64_t ma
           .multinomial = on_shim(cuda::multinomial, order, max_grid),
           .bernoulli = on_shim(cuda::bernoulli, order, max_grid),
           .matrix_rank = on_shim(cuda::matrix_rank, order, max_grid),
+          .dropout = on_shim(cuda::dropout, order, max_grid),
           .sample = on_shim(cuda::sample, order, max_grid),
           .top_p_sampling = on_shim(cuda::top_p_sampling, order, max_grid)};
 }

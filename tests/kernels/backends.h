@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/common/bernoulli.h"
+#include "kernels/common/dropout.h"
 #include "kernels/common/matrix_rank.h"
 #include "kernels/common/multinomial.h"
 #include "kernels/common/sample.h"
@@ -20,6 +21,7 @@ struct Backend {
   std::function<bool(const MultinomialArgs&)> multinomial;
   std::function<bool(const BernoulliArgs&)> bernoulli;
   std::function<bool(const MatrixRankArgs&)> matrix_rank;
+  std::function<bool(const DropoutArgs&)> dropout;
   std::function<bool(const SampleArgs&)> sample;
   std::function<bool(const TopPArgs&)> top_p_sampling;
 };

@@ -70,7 +70,7 @@ def torch_gradient(function):
     return gradient
 
 
-rank = torch.linalg.matrix_rank
+rank, resize = torch.linalg.matrix_rank, torch.nn.functional.interpolate
 f64, u8 = torch.float64, torch.uint8
 CUBE = [[[0, 0], [1, 0]], [[0, 1], [0, 0]]]
 ROWS = [
@@ -257,6 +257,56 @@ ROWS = [
         shape,
     ),
     row("unique", "shape `[0, 3]`", [ones(0, 3), False, False, False], torch_unique, shape),
+    row(
+        "dropout",
+        "`axis=-1`, of shape `[2, 3]`",
+        [ones(2, 3), 0.5, -1],
+        lambda x, p, _: torch.dropout(x, p, True),
+        shape,
+    ),
+    row(
+        "dropout",
+        "`[2]` with `downscale_in_infer`, not training",
+        [tensor([2.0]), 0.5, None, False, False, "downscale_in_infer"],
+        lambda x, p, *_: torch.dropout(x, p, False),
+    ),
+    row(
+        "batch_norm",
+        "training on the one value 3",
+        [tensor([[3.0]]), tensor([0.0]), tensor([1.0]), None, None, True],
+        torch.nn.functional.batch_norm,
+    ),
+    row(
+        "batch_norm",
+        "training two channels with statistics for one",
+        [ones(2, 2), ones(1), ones(1), None, None, True],
+        torch.nn.functional.batch_norm,
+        shape,
+    ),
+    row(
+        "interpolate",
+        "`[[0, 1, 2]]` to 1 x 1, bilinear",
+        [tensor([[[[0.0, 1, 2]]]]), [1, 1], None, "bilinear"],
+        resize,
+    ),
+    row("interpolate", "shape `[1, 1, 2, 2]`, `size=3`", [ones(1, 1, 2, 2), 3], resize, shape),
+    row(
+        "interpolate",
+        "NHWC `[1, 4, 4, 3]` to 2 x 2, area",
+        [ones(1, 4, 4, 3), [2, 2], None, "area"],
+        resize,
+        shape,
+        data_format="NHWC",
+    ),
+    row(
+        "interpolate",
+        "NHWC `[1, 4, 4, 3]` by 2, recomputed",
+        [ones(1, 4, 4, 3), None, 2],
+        resize,
+        shape,
+        data_format="NHWC",
+        recompute_scale_factor=True,
+    ),
 ]
 
 
@@ -316,4 +366,4 @@ def test_row(name, text, args, options, in_torch, show, paddle):
 
 def test_the_page_has_no_other_rows():
     assert list(documented()) == [tuple(r.values[:2]) for r in ROWS]
-    assert {name for name, _ in documented()} <= set(tp.__all__)
+    assert {name for name, _ in documented()} <= {*tp.__all__, *tp.nn.functional.__all__}

@@ -21,6 +21,7 @@ from support.parity import (
     assert_agree,
     assert_generated_calls_agree,
     assert_same,
+    function_in,
     inputs,
     name_of,
     our_results,
@@ -67,11 +68,10 @@ def same_but_for_signed_zeros(ours, theirs):
     assert_same(ours + 0, theirs + 0)
 
 
-@pytest.mark.parametrize("name", sorted(set(tp.__all__) - OURS_ALONE))
+@pytest.mark.parametrize("name", sorted({*tp.__all__, "batch_norm", "dropout"} - OURS_ALONE))
 def test_takes_paddles_parameters(name, paddle):
-    home = next(each for each in (paddle, paddle.linalg, paddle.tensor) if hasattr(each, name))
-    theirs = inspect.signature(getattr(home, name))
-    ours = inspect.signature(getattr(tp, name)).parameters
+    theirs = inspect.signature(function_in(paddle, name))
+    ours = inspect.signature(function_in(tp, name)).parameters
     for position, parameter in enumerate(theirs.parameters.values()):
         assert ours[parameter.name].kind == parameter.kind
         assert parameter.kind == parameter.KEYWORD_ONLY or list(ours)[position] == parameter.name

@@ -11,7 +11,7 @@ from support import ROOT, require
 from torch import nn
 
 import torch_paddle as tp
-from porting.stand_ins import BatchNorm2D, Dropout
+from torch_paddle.nn import BatchNorm2D, Dropout
 from torch_paddle.testing import assert_model_parity
 
 pytestmark = pytest.mark.filterwarnings("ignore:enable_nested", "ignore:When training, we now")

@@ -45,6 +45,8 @@ def sample_digests(device="cpu"):
         x = fixed_weights(3, 100001, dtype=dtype).to(device)
         samples = [tp.bernoulli(x, p, key=key) for key in keys for p in (None, 0.3)]
         digests[f"bernoulli {dtype}"] = digest(torch.stack(samples))
+        kept = [tp.nn.functional.dropout(x, 0.3, key=key) > 0 for key in keys]
+        digests[f"dropout {dtype}"] = digest(torch.stack(kept))
     return digests | token_digests(keys, device)
 
 

@@ -3,7 +3,7 @@
 import torch
 
 from support import fixed_weights
-from torch_paddle._operators import OPERATORS, SAMPLERS
+from torch_paddle._operators import OPERATORS
 
 
 def _calls():
@@ -16,6 +16,11 @@ def _calls():
         "top_p_sampling": (x, x[0], x[:, :1], words, -1, 2, "non-truncated", True),
         "fold_in": (keys, 3),
         "fold_in.Tensor": (keys, words[:, None]),
+        "dropout": (x, 0.5, None, True, "upscale_in_train", keys),
+        "_dropout_noise": (x, 0.5),
+        "_keyed_dropout": (x, keys, 0.5, 2.0),
+        "batch_norm": (x, x[0] + 0, x[1] + 0, x[2] + 0, x[3] + 0, True, 1.0),
+        "interpolate": (x[None, None], [3, 7], None, "bilinear", False, 1),
         "multinomial": (x, 3, True, keys),
         "bernoulli": (x, None, keys),
         "key": (5, 6),
@@ -57,8 +62,8 @@ def example(op):
 
 
 def unkeyed_example(op):
-    """`op` is a sampler, or top_p_sampling."""
-    return example(op)[: SAMPLERS[op].key_position if op in SAMPLERS else 3]
+    names = [argument.name for argument in op._schema.arguments]
+    return example(op)[: next((i for i, n in enumerate(names) if n in ("key", "topp_seed")), None)]
 
 
 def draws(op):

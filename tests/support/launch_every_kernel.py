@@ -22,6 +22,7 @@ def main():
                 x[2, -1] = -1
                 compare(tp.multinomial, x, samples, replacement, **options)
                 compare(tp.bernoulli, x, **options)
+                compare(tp.nn.functional.dropout, x, 0.3, key=options["key"])
         for categories in [18, 4001, 9000]:
             x = fixed_logits(3, categories, dtype=dtype)
             x[2, -1] = torch.nan

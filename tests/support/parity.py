@@ -61,10 +61,14 @@ def _upstream(result):
     return (steps * (1 - 2j) if result.is_complex() else steps).to(result.dtype)
 
 
+def function_in(library, name):
+    homes = (library, library.linalg, library.nn.functional, getattr(library, "tensor", None))
+    return next(getattr(home, name) for home in homes if hasattr(home, name))
+
+
 def paddle_results(paddle, name, *args, **kwargs):
     """The outputs, then the gradients."""
-    function = getattr(paddle, name, None) or getattr(paddle.linalg, name)
-    results, leaves = _run(function, to_paddle, args, kwargs)
+    results, leaves = _run(function_in(paddle, name), to_paddle, args, kwargs)
     if leaves:
         upstream = to_paddle(_upstream(to_torch(results[0])))
         results += paddle.grad(results[0], leaves, upstream)
@@ -72,7 +76,7 @@ def paddle_results(paddle, name, *args, **kwargs):
 
 
 def our_results(name, *args, **kwargs):
-    results, leaves = _run(getattr(torch_paddle, name), lambda t: t, args, kwargs)
+    results, leaves = _run(function_in(torch_paddle, name), lambda t: t, args, kwargs)
     if leaves:
         results += torch.autograd.grad(results[0], leaves, _upstream(results[0]))
     return [result.detach() for result in results]

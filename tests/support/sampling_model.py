@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 WORD = 2**32
-MULTINOMIAL, BERNOULLI, SAMPLE, FOLD_IN, TOP_P = range(1, 6)
+MULTINOMIAL, BERNOULLI, SAMPLE, FOLD_IN, TOP_P, DROPOUT = range(1, 7)
 
 
 def philox(key, counter):
@@ -123,8 +123,8 @@ def multinomial(weights, samples, replacement, seed, step, row=0):
     return _race(weights, samples, streams)
 
 
-def bernoulli(probabilities, seed, step):
-    streams = Streams(seed, step, BERNOULLI, 0)
+def bernoulli(probabilities, seed, step, operator=BERNOULLI):
+    streams = Streams(seed, step, operator, 0)
     return [
         int((streams.read(0, 16, i) << 64) + streams.read(1, 64, i) < int(Fraction(p) * 2**80))
         for i, p in enumerate(probabilities)

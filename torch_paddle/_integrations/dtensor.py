@@ -1,7 +1,7 @@
 """DTensor's handling of the operators. A batch that is sharded stays so, and is not gathered."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import torch
 from torch import Tensor
@@ -98,8 +98,13 @@ def _unique(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> obje
     return tuple(DTensor.from_local(result, args[0].device_mesh) for result in results)
 
 
+def _dropout_noise(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> NoReturn:
+    raise NotImplementedError(f"dropout: {OPERATORS[op].refusals['dtensor']}")
+
+
 # An operator that is defined by ATen calls reaches DTensor as those calls.
 _RULES: dict[str, Any] = {
+    "_dropout_noise": _dropout_noise,
     "fold_in.Tensor": _fold_in,
     "matrix_rank": _matrix_rank,
     "multi_dot": _through_aten,

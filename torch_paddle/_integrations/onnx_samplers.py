@@ -1,7 +1,7 @@
 """The samplers in ONNX, from operators that TensorRT's parser supports too."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from onnxscript import DOUBLE, FLOAT, INT64, ir
@@ -47,6 +47,30 @@ def bernoulli(x: Value, p: Value = None, key: Value = None, generator: Value = N
     source = x if p is None else _double(p)
     probabilities = op.Cast(source, to=DOUBLE.dtype)
     return op.Cast(op.Less(_uniform(op.Shape(x)), probabilities), to=x.dtype)
+
+
+def dropout(
+    x: Value,
+    p: float = 0.5,
+    axis: Sequence[int] | None = None,
+    training: bool = True,
+    mode: str = "upscale_in_train",
+    key: Value = None,
+    generator: Value = None,
+) -> Value:
+    def times(value: Value, factor: float) -> Value:
+        return op.Mul(value, op.Cast(_double(factor), to=x.dtype))
+
+    upscale = mode == "upscale_in_train"
+    if p == 0 or not training:
+        return op.Identity(x) if upscale or p == 0 else times(x, 1 - p)
+    _refuse_key("dropout", key)
+    shape, rank = op.Shape(x), len(x.shape)
+    if axis is not None:
+        varies = [int(dim in axis or dim - rank in axis) for dim in range(rank)]
+        shape = op.Add(op.Mul(shape, _ints(*varies)), _ints(*(1 - each for each in varies)))
+    scaled = times(x, 1 / (1 - p)) if upscale and p < 1 else x
+    return op.Where(op.Less(_uniform(shape), _double(p)), op.Cast(_double(0.0), to=x.dtype), scaled)
 
 
 def multinomial(
@@ -183,5 +207,5 @@ def _top_p_draw(
 
 
 RULES: dict[str, Callable[..., Any]] = {
-    rule.__name__: rule for rule in (bernoulli, multinomial, sample, _top_p_draw)
+    rule.__name__: rule for rule in (bernoulli, dropout, multinomial, sample, _top_p_draw)
 }

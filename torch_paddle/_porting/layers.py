@@ -1,7 +1,7 @@
 """torch's random layers, computed as Paddle computes them.
 
-Each takes the arguments of the torch function that it stands in for. Draws come from ``torch.rand``
-and so, inside ``replay``, from Paddle's stream.
+Each takes the arguments of the torch function that it stands in for. Draws come from the default
+generator and so, inside ``replay``, from Paddle's stream.
 """
 
 import math
@@ -13,6 +13,8 @@ import numpy as np
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
+
+from torch_paddle._library import ops
 
 _SELU_SATURATION = -1.6732632423543772 * 1.0507009873554805
 
@@ -26,20 +28,16 @@ def _along(x: Tensor, dims: Sequence[int]) -> list[int]:
 
 
 def _elementwise(x: Tensor, p: float) -> Tensor:
-    if p == 1:
-        return x.masked_fill(x.new_ones((), dtype=torch.bool), 0)
-    # A tensor, because torch would multiply by the reciprocal of a number.
-    kept = torch.full((), float(np.float32(1) - np.float32(p)), dtype=x.dtype, device=x.device)
-    return (x / kept).masked_fill_(_drop_mask(x, x.shape, p), 0)
+    result: Tensor = ops.dropout.default(x, p)
+    return result
 
 
 def _channels(dims_of: Callable[[int], Sequence[int]]) -> Callable[[Tensor, float], Tensor]:
     """`dims_of(rank)` names the dimensions along which the mask varies."""
 
     def drop(x: Tensor, p: float) -> Tensor:
-        if p == 1:
-            return x * 0
-        return x * (1 / (1 - p)) * ~_drop_mask(x, _along(x, dims_of(x.dim())), p)
+        result: Tensor = ops.dropout.default(x, p, list(dims_of(x.dim())))
+        return result
 
     return drop
 

@@ -32,6 +32,7 @@ _SERVED = {
     *(f"aten::{name}{suffix}" for name in _FACTORIES for suffix in ("", "_like")),
     *(f"aten::{name}{suffix}" for name in [*_OTHERS, "bernoulli"] for suffix in ("", "_")),
     *(op._schema.name for op in SAMPLERS),
+    "torch_paddle::_dropout_noise",
 }
 # Whose random operators are known to say so in their tags.
 _TAGGED_NAMESPACES = {"aten", "prim", "prims", "profiler", "c10d", "torch_paddle"}

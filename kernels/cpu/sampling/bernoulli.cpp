@@ -4,16 +4,12 @@
 #include <atomic>
 
 #include "kernels/cpu/runtime/simd.h"
+#include "kernels/cpu/sampling/chunks.h"
 #include "kernels/cpu/sampling/random.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {
 namespace {
-
-constexpr int kChunk = 512;
-constexpr int64_t kGrain = 16384;
-// Starting a row's stream costs about as much as this many trials.
-constexpr int64_t kRowCost = 128;
 
 // Runs the trials of one chunk of a row at a time.
 template <class T>
@@ -67,23 +63,13 @@ class Trials {
 
 template <class T>
 bool sample(const BernoulliArgs& args, const Threads& threads) {
-  const int64_t row_chunks = ceil_div(args.row_length, kChunk);
-  const int64_t grain = kGrain / lesser<int64_t>(kChunk, kRowCost + args.row_length);
   std::atomic<bool> all_good = true;
-  parallel_for(threads, args.rows * row_chunks, grain, [&](int64_t begin, int64_t end) {
-    Trials<T> trials(args);
-    bool good = true;
-    for (int64_t row = begin / row_chunks; row * row_chunks < end; ++row) {
-      const Stream stream = row_stream(args.keys, Domain::kBernoulli, row);
-      const int64_t skipped = row * row_chunks;
-      const int64_t stop = lesser(row_chunks, end - skipped);
-      for (auto chunk = greater<int64_t>(0, begin - skipped); chunk < stop; ++chunk) {
-        good &= trials.run(row, stream, chunk * kChunk);
+  for_each_chunk(args, Domain::kBernoulli, threads, [&] {
+    return [&, trials = Trials<T>(args)](int64_t row, Stream stream, int64_t first) mutable {
+      if (!trials.run(row, stream, first)) {
+        all_good.store(false, std::memory_order_relaxed);
       }
-    }
-    if (!good) {
-      all_good.store(false, std::memory_order_relaxed);
-    }
+    };
   });
   return all_good.load(std::memory_order_relaxed);
 }

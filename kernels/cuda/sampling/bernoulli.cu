@@ -1,12 +1,10 @@
 #include "kernels/cuda/launch.cuh"
 #include "kernels/cuda/memory.cuh"
 #include "kernels/cuda/sampling/bernoulli.h"
+#include "kernels/cuda/sampling/runs.cuh"
 
 namespace torch_paddle::kernels::cuda {
 namespace {
-
-// A thread runs the trials that one Philox output serves.
-constexpr int kRun = kUnitsPerCounter<uint16_t>;
 
 // `given` is null if every probability is args.constant. It and `out` point at the run.
 template <class T>
@@ -49,19 +47,10 @@ template <class T>
 __global__ void __launch_bounds__(kGridThreads)
     bernoulli_kernel(BernoulliArgs args, float stand_in, int* fault) {
   const auto* given = static_cast<const T*>(args.probabilities);
-  const int64_t row_runs = ceil_div(args.row_length, kRun);
-  Stream stream{};
-  int64_t stream_row = -1;
-  for (int64_t item = grid_thread(); item < args.rows * row_runs; item += grid_threads()) {
-    const auto [row, run] = position_of(item, row_runs);
-    if (row != stream_row) {
-      stream = row_stream(args.keys, Domain::kBernoulli, row);
-      stream_row = row;
-    }
-    const int64_t offset = (row * args.row_length) + (run * kRun);
+  for_each_run(args, Domain::kBernoulli, [&](Stream stream, int64_t run, int64_t offset) {
     run_trials<T>(args, stand_in, given == nullptr ? nullptr : given + offset, stream, run,
                   static_cast<T*>(args.out) + offset, fault);
-  }
+  });
 }
 
 }  // namespace

@@ -56,8 +56,8 @@ struct Bin {
 
 // One histogram, with a bin for each thread, of the values that `for_each` passes to its argument.
 template <class Real, class AnyWeigher, class ForEach>
-__device__ __forceinline__ void narrow(CutSearch<Real>& search, const AnyWeigher& weigher,
-                                       Bin* bins, const ForEach& for_each) {
+__device__ __forceinline__ void narrow_search(CutSearch<Real>& search, const AnyWeigher& weigher,
+                                              Bin* bins, const ForEach& for_each) {
   const int shift = search.shift_for(bit_width(blockDim.x) - 1);
   bins[threadIdx.x] = {};
   __syncthreads();
@@ -132,7 +132,7 @@ class TokenRow {
     CutSearch<Real> search{-kLargest<Real>, top_, static_cast<uint64_t>(k)};
     constexpr int kRounds = sizeof(Real) / 2;
     for (int round = 0; round < kRounds && !search.is_done(); ++round) {
-      narrow(search, CountTokens{}, bins_, [&](const auto& add) {
+      narrow_search(search, CountTokens{}, bins_, [&](const auto& add) {
         if (k <= static_cast<int>(blockDim.x / 4)) {
           add(own_top_);
         } else {
@@ -166,7 +166,7 @@ class TokenRow {
   [[nodiscard]] __device__ __forceinline__ Real find_cut(const AnyWeigher& weigher,
                                                          CutSearch<Real> search) const {
     while (!search.is_done()) {
-      narrow(search, weigher, bins_, [&](const auto& add) {
+      narrow_search(search, weigher, bins_, [&](const auto& add) {
         for_each_maximum([&](int group, Real maximum) {
           read_groups(group - warp_lane(), maximum > search.low,
                       [&](int, Real value) { add(value); });

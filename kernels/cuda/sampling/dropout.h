@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/common/dropout.h"
+#include "kernels/cuda/context.h"
+
+namespace torch_paddle::kernels::cuda {
+
+void dropout(const DropoutArgs& args, const Context& context);
+
+}  // namespace torch_paddle::kernels::cuda

@@ -1,0 +1,31 @@
+#include "kernels/cuda/sampling/dropout.h"
+
+#include <ATen/cuda/EmptyTensor.h>
+#include <torch/library.h>
+
+#include "ops/cuda/call.h"
+#include "ops/cuda/random.h"
+#include "ops/detail/dropout.h"
+
+namespace torch_paddle {
+namespace {
+
+at::Tensor keyed_dropout_cuda(const at::Tensor& x, const at::Tensor& key, double p, double scale) {
+  detail::check_keyed_dropout(x, key, p);
+  detail::CudaCall call("dropout", x.device(), /*checked=*/false);
+  at::Tensor out = at::detail::empty_cuda(x.sizes(), x.scalar_type(), x.device(), std::nullopt);
+  if (out.numel() > 0) {
+    const at::Tensor dense = x.contiguous();
+    const auto keys = detail::cuda_keys("dropout", call, key, std::nullopt);
+    kernels::cuda::dropout(detail::dropout_args(dense, p, scale, keys, out), call.context());
+  }
+  return out;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(torch_paddle, CUDA, m) {
+  m.impl("_keyed_dropout", TORCH_FN(keyed_dropout_cuda));
+}
+
+}  // namespace torch_paddle

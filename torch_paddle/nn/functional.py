@@ -1,0 +1,164 @@
+"""``paddle.nn.functional``'s dropout, batch_norm and interpolate."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypeVar
+
+import torch
+from torch import Tensor
+
+from torch_paddle import _arguments
+from torch_paddle._library import ops
+
+__all__ = ["batch_norm", "dropout", "interpolate"]
+
+_DropoutMode: TypeAlias = Literal["upscale_in_train", "downscale_in_infer"]
+_Number = TypeVar("_Number", int, float)
+
+
+def dropout(
+    x: Tensor | None = None,
+    p: SupportsFloat = 0.5,
+    axis: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    training: bool = True,
+    inplace: bool = False,
+    mode: _DropoutMode = "upscale_in_train",
+    name: str | None = None,
+    *,
+    key: Tensor | None = None,
+    generator: torch.Generator | None = None,
+    input: Tensor | None = None,
+) -> Tensor:
+    """Zero elements at random. Backward draws the mask again, so it is never stored.
+
+    Args:
+        x: A floating-point tensor.
+        p: The probability of a zero.
+        axis: The dimensions along which the mask varies. By default, all.
+        training: If false, nothing is dropped.
+        inplace: Whether the result is copied into ``x``.
+        mode: Whether training divides by ``1 - p``, or evaluation multiplies by it.
+        name: Ignored, as in Paddle's eager mode.
+        key: From :func:`torch_paddle.key`, of shape ``[2]`` or ``[x.shape[0], 2]``. The mask then
+            depends on the key and the shape alone, on every device.
+        generator: Used in place of torch's default generator.
+        input: Another name for ``x``.
+    """
+    x = _arguments.tensor("dropout", "x", _arguments.either("dropout", "x", x, "input", input))
+    if type(p) is not float:
+        p = _arguments.number("dropout", "p", p, float)
+    if generator is not None:
+        _arguments.refuse_export("dropout")
+    axes = None if axis is None else _arguments.axes("dropout", axis)
+    result: Tensor = ops.dropout.default(
+        x, p, axes, training, mode, _arguments.beside(key, x), generator=generator
+    )
+    return x.copy_(result) if inplace and result is not x else result
+
+
+def batch_norm(
+    x: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.9,
+    epsilon: float = 1e-5,
+    data_format: str = "NCHW",
+    use_global_stats: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normalise each channel, with Paddle's running statistics.
+
+    Args:
+        x: Of two to five dimensions.
+        running_mean: Updated in place whenever the batch's statistics are used.
+        running_var: The same, from the batch's biased variance.
+        weight: Multiplies the result.
+        bias: Is added to it.
+        training: Whether to use the batch's statistics, unless ``use_global_stats`` is given.
+        momentum: The share of the old statistics in the new. torch's is ``1 - momentum``.
+        epsilon: Is added to the variance.
+        data_format: NC, NCL, NCHW or NCDHW, or with the channels last NLC, NHWC or NDHWC.
+        use_global_stats: Whether to use the running statistics, whatever ``training`` says.
+        name: Ignored, as in Paddle's eager mode.
+    """
+    result: Tensor = ops.batch_norm.default(
+        _arguments.tensor("batch_norm", "x", x),
+        _arguments.tensor("batch_norm", "running_mean", running_mean),
+        _arguments.tensor("batch_norm", "running_var", running_var),
+        weight,
+        bias,
+        training,
+        momentum,
+        epsilon,
+        data_format,
+        use_global_stats,
+    )
+    return result
+
+
+def interpolate(
+    x: Tensor | None = None,
+    size: SupportsIndex | Sequence[SupportsIndex] | None = None,
+    scale_factor: SupportsFloat | Sequence[SupportsFloat] | None = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    align_mode: int = 0,
+    data_format: str | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+    name: str | None = None,
+    *,
+    input: Tensor | None = None,
+) -> Tensor:
+    """Resize the one to three spatial dimensions of ``x``.
+
+    Args:
+        x: Of three to five dimensions.
+        size: The new size of each spatial dimension, or one number for all.
+        scale_factor: Instead of ``size``: what multiplies each. The product is rounded down.
+        mode: nearest, linear, bilinear, trilinear, bicubic or area.
+        align_corners: Whether the first and last pixels keep their places.
+        align_mode: For the linear modes without aligned corners: whether pixel i stands at
+            i + 1/2 (0), as in torch, or at i (1).
+        data_format: NCW, NCHW or NCDHW, the default, or NWC, NHWC or NDHWC.
+        recompute_scale_factor: Whether pixels are placed by the rounded sizes.
+        antialias: For bilinear and bicubic: whether the filter widens when it shrinks.
+        name: Ignored, as in Paddle's eager mode.
+        input: Another name for ``x``.
+    """
+    op = "interpolate"
+    x = _arguments.tensor(op, "x", _arguments.either(op, "x", x, "input", input))
+    # As in Paddle, a flag in the sixth place starts torch's order of arguments.
+    if align_mode is None or isinstance(align_mode, bool):
+        recompute_scale_factor, antialias = align_mode, antialias or bool(data_format)
+        align_mode, data_format = 0, None
+    for flag_name, flag in [("align_corners", align_corners), ("antialias", antialias)]:
+        if not isinstance(flag, bool):
+            raise TypeError(f"{op}: {flag_name} must be a bool, but it is {flag!r}")
+    result: Tensor = ops.interpolate.default(
+        x,
+        _each("size", size, int, x),
+        _each("scale_factor", scale_factor, float, x),
+        mode,
+        align_corners,
+        align_mode,
+        data_format,
+        bool(recompute_scale_factor),
+        antialias,
+    )
+    return result
+
+
+def _each(name: str, values: Any, kind: type[_Number], x: Tensor) -> list[_Number] | None:  # noqa: ANN401
+    """One number for each spatial dimension."""
+    if values is None:
+        return None
+    if not isinstance(values, (int, float, list, tuple)) and hasattr(values, "tolist"):
+        values = values.tolist()
+    if not isinstance(values, (list, tuple)):
+        values = [values] * (x.dim() - 2)
+    return [
+        v if type(v) is kind else _arguments.number("interpolate", name, v, kind) for v in values
+    ]
