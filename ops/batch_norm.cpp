@@ -1,8 +1,8 @@
 #include "ops/batch_norm.h"
 
 #include <ATen/Context.h>
+#include <ATen/ops/_batch_norm_impl_index.h>
 #include <ATen/ops/batch_norm.h>
-#include <ATen/ops/zeros_like.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -60,14 +60,16 @@ at::Tensor batch_norm_composite(const at::Tensor& x, const at::Tensor& running_m
   momentum = static_cast<float>(momentum);
   epsilon = static_cast<float>(epsilon);
   const auto untracked = [](const at::Tensor& t) { return t.requires_grad() ? t.detach() : t; };
-  const auto normalize = [&](const at::Tensor& variance) {
-    const at::Tensor y = at::batch_norm(channels_last ? x.flatten(0, -2) : x, weight, bias,
-                                        untracked(running_mean), variance, from_batch, 1 - momentum,
-                                        epsilon, at::globalContext().userEnabledCuDNN());
+  const at::Tensor input = channels_last ? x.flatten(0, -2) : x;
+  const auto shaped = [&](const at::Tensor& y) {
     return channels_last ? y.view_symint(x.sym_sizes()) : y;
   };
+  const bool cudnn = at::globalContext().userEnabledCuDNN();
   if (!from_batch) {
-    return normalize(untracked(running_var));
+    // ATen's gradient is wrong on the CPU if the statistics are strided.
+    return shaped(at::batch_norm(input, weight, bias, untracked(running_mean).contiguous(),
+                                 untracked(running_var).contiguous(), /*training=*/false,
+                                 /*momentum=*/0, epsilon, cudnn));
   }
   c10::SymInt count = x.sym_size(0);
   for (int64_t dim = 2; dim < x.dim(); ++dim) {
@@ -77,11 +79,16 @@ at::Tensor batch_norm_composite(const at::Tensor& x, const at::Tensor& running_m
   if (count <= 1) {
     return x.clone();
   }
-  // ATen adds its share of the unbiased variance to this.
-  const at::Tensor update = at::zeros_like(running_var);
-  at::Tensor y = normalize(update);
-  untracked(running_var).mul_(momentum).add_(update).sub_(update.div(count));
-  return y;
+  // at::batch_norm is this without the batch's statistics. Given running ones, it would update them
+  // with the unbiased variance, and the ONNX exporter would silently normalise with them.
+  const auto [y, mean, inverse_deviation, reserve, backend] = at::_batch_norm_impl_index(
+      input, weight, bias, {}, {}, /*training=*/true, /*momentum=*/0, epsilon, cudnn);
+  const auto update = [&](const at::Tensor& running, const at::Tensor& batch) {
+    untracked(running).lerp_(batch.to(running.scalar_type()), 1 - momentum);
+  };
+  update(running_mean, untracked(mean));
+  update(running_var, untracked(inverse_deviation).pow(-2).sub_(epsilon));
+  return shaped(y);
 }
 
 }  // namespace

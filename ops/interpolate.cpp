@@ -5,8 +5,6 @@
 #include <ATen/ops/_upsample_bilinear2d_aa.h>
 #include <ATen/ops/adaptive_avg_pool2d.h>
 #include <ATen/ops/adaptive_avg_pool3d.h>
-#include <ATen/ops/arange.h>
-#include <ATen/ops/scalar_tensor.h>
 #include <ATen/ops/upsample_bicubic2d.h>
 #include <ATen/ops/upsample_bilinear2d.h>
 #include <ATen/ops/upsample_linear1d.h>
@@ -92,14 +90,14 @@ at::Tensor resize_by_gathers(const at::Tensor& x, const Resize& resize, size_t s
   const auto dim = static_cast<int64_t>(spatial) + 2;
   const c10::SymInt old_size = x.sym_size(dim);
   const c10::SymInt& size = resize.sizes[spatial];
-  const auto options = at::device(x.device()).dtype(at::kFloat);
-  const auto number = [&](const at::Scalar& value) { return at::scalar_tensor(value, options); };
+  // Made from x, so that they are of the same tensor subclass, such as DTensor.
+  const auto number = [&](const at::Scalar& value) { return x.new_full({}, value, at::kFloat); };
   const auto scale = resize.scales[spatial];
   at::Tensor step = scale ? number(1 / *scale) : number(old_size).div(number(size));
   if (takes_the_start(resize, spatial)) {
     step = number(0);
   }
-  const at::Tensor pixels = at::arange(size, options);
+  const at::Tensor pixels = x.new_ones_symint(size, at::kLong).cumsum(0).sub(1).to(at::kFloat);
   const bool centred = resize.filter != Filter::kNearest && !resize.from_origin;
   const at::Tensor positions = centred ? pixels.add(0.5).mul(step).sub(0.5) : pixels.mul(step);
   const at::Tensor starts = positions.floor();

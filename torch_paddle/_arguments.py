@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 _T = TypeVar("_T")
+_MaybeTensor = TypeVar("_MaybeTensor", Tensor, Tensor | None)
 _Number = TypeVar("_Number", int, float)
 
 # torch.fx traces with a stand-in.
@@ -88,7 +89,7 @@ def axes(op: str, value: Any) -> list[int]:  # noqa: ANN401
     return [axis(op, value)]
 
 
-def beside(value: Tensor | None, x: Tensor) -> Tensor | None:
+def beside(value: _MaybeTensor, x: Tensor) -> _MaybeTensor:
     """Kernels take a key or a tolerance from the CPU, but a compiled graph needs it with ``x``."""
     if value is not None and torch.compiler.is_compiling() and value.is_cpu:
         return value.to(x.device)

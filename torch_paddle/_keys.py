@@ -46,11 +46,10 @@ def fold_in(key: Tensor, data: Words) -> Tensor:
         An int64 tensor of shape ``[..., 2]``.
     """
     key, words = _arguments.tensor("fold_in", "key", key), as_words("fold_in", "data", data)
-    keys: Tensor = (
-        ops.fold_in.Tensor(_arguments.beside(key, words), _arguments.beside(words, key))
-        if isinstance(words, _arguments.TENSORS)
-        else ops.fold_in.default(key, words)
-    )
+    if isinstance(words, Tensor):
+        key, words = _arguments.beside(key, words), _arguments.beside(words, key)
+    op = ops.fold_in.Tensor if isinstance(words, _arguments.TENSORS) else ops.fold_in.default
+    keys: Tensor = op(key, words)
     return keys
 
 

@@ -138,7 +138,7 @@ def top_p_sampling(
 
     def by_row(name: str, value: Any, dtype: torch.dtype) -> Tensor | None:  # noqa: ANN401
         if value is None or isinstance(value, _arguments.TENSORS):
-            return _arguments.beside(value, x)  # type: ignore[arg-type]
+            return _arguments.beside(value, x)
         if dtype.is_floating_point:
             value = _arguments.number(op, name, value, float)
         return _arguments.as_tensor(value, x, dtype)
@@ -177,6 +177,6 @@ def _setting(name: str, value: Any) -> Any:  # noqa: ANN401
 
 def _as_tensor(value: Any, off: float, logits: Tensor) -> Tensor | None:  # noqa: ANN401
     if isinstance(value, _arguments.TENSORS):
-        return _arguments.beside(value, logits)  # type: ignore[arg-type]
+        return _arguments.beside(value, logits)
     dtype = torch.int64 if isinstance(off, int) else torch.float64
     return None if value == off else _arguments.as_tensor(value, logits, dtype)

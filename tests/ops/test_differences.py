@@ -289,6 +289,12 @@ ROWS = [
         [tensor([[[[0.0, 1, 2]]]]), [1, 1], None, "bilinear"],
         resize,
     ),
+    row(
+        "interpolate",
+        "gradient of 2 pixels to 1, linear",
+        [ones(1, 1, 2, requires_grad=True), [1], None, "linear"],
+        torch_gradient(resize),
+    ),
     row("interpolate", "shape `[1, 1, 2, 2]`, `size=3`", [ones(1, 1, 2, 2), 3], resize, shape),
     row(
         "interpolate",

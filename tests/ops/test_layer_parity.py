@@ -79,8 +79,11 @@ def test_batch_norm(valid, paddle):
         shape.insert(1 if data_format[1] == "C" else len(shape), channels)
         x = normal(draw, dtype, shape, requires_grad=True)
         mean, variance = (draw(inputs(dtype, [channels], [0.5, 1.0, 3.0])) for _ in range(2))
+        has_weight, has_bias = draw(st.booleans()), draw(st.booleans())
+        # Paddle has no gradient for one without the other.
         affine = [
-            normal(draw, dtype, [channels], True) if draw(st.booleans()) else None for _ in range(2)
+            normal(draw, dtype, [channels], has_weight and has_bias) if has else None
+            for has in (has_weight, has_bias)
         ]
         options = {
             "training": draw(st.booleans()),
@@ -151,6 +154,9 @@ def test_interpolate(dims, valid, paddle):
                 draw(one_of([s for s in scales if s * n >= 1])) for n in spatial
             ]
             options["recompute_scale_factor"] = draw(one_of([None, None, True]))
+        last = (
+            options["size"][-1] if "size" in options else spatial[-1] * options["scale_factor"][-1]
+        )
         shape = [2, 3, *spatial]
         if mode != "area" and not options.get("recompute_scale_factor") and draw(st.booleans()):
             shape, options["data_format"] = [2, *spatial, 3], f"N{'DHW'[-dims:]}C"
@@ -175,7 +181,7 @@ def test_interpolate(dims, valid, paddle):
                     ]
                 )
             )
-        x = normal(draw, draw(one_of(FLOATS)), shape, requires_grad=True)
+        x = normal(draw, draw(one_of(FLOATS)), shape, requires_grad=mode != "linear" or last >= 2)
         return assert_agree(paddle, "interpolate", x, **options, same=close(1e-5))
 
     assert_generated_calls_agree(check, valid)
