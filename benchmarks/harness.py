@@ -1,12 +1,15 @@
 """Times several implementations of one job against each other."""
 
+import ctypes
 import importlib.util
 import multiprocessing
 import random
+import re
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import ModuleType
 
 import torch
@@ -120,3 +123,18 @@ def measure_on_device(job: Job) -> Result:
         times = [_time_calls(graph.replay, 10, "cuda") for _ in range(_ROUNDS)]
         result.seconds[name] = statistics.median(times) / _CALLS_PER_GRAPH
     return result
+
+
+def proc_field(file: str, name: str) -> str:
+    return re.findall(rf"^{name}\s*:\s*(.*)", Path(file).read_text(), re.MULTILINE)[0]
+
+
+def peak_bytes(call: Call) -> int:
+    """How far one call raises the peak resident size, its result included."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = int(proc_field("/proc/self/status", "VmRSS").split()[0])
+    result = call()
+    peak = int(proc_field("/proc/self/status", "VmHWM").split()[0])
+    del result
+    return 1024 * max(peak - before, 0)

@@ -1,10 +1,8 @@
 """Times torch_paddle beside torch, Paddle and NumPy."""
 
 import argparse
-import ctypes
 import multiprocessing
 import os
-import re
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -16,9 +14,19 @@ import numpy as np
 import replay
 import report
 import sampling
+import sweep
 import tensors
 import torch
-from harness import OURS, Job, Result, measure, measure_on_device, paddle_or_none
+from harness import (
+    OURS,
+    Job,
+    Result,
+    measure,
+    measure_on_device,
+    paddle_or_none,
+    peak_bytes,
+    proc_field,
+)
 
 DOCS = Path(__file__).parents[1] / "docs"
 README = DOCS.parent / "README.md"
@@ -31,10 +39,6 @@ SUITES = {
     "tensors": tensors,
     "replay": replay,
 }
-
-
-def proc_field(file: str, name: str) -> str:
-    return re.findall(rf"^{name}\s*:\s*(.*)", Path(file).read_text(), re.MULTILINE)[0]
 
 
 def describe_machine(device: str) -> str:
@@ -71,15 +75,7 @@ def instruction_set_table() -> str:
 
 
 def memory_of(job: Job) -> str:
-    """How far one call raises the peak resident size, its result included."""
-    call = job.prepare()[OURS]
-    ctypes.CDLL(None).malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = int(proc_field("/proc/self/status", "VmRSS").split()[0])
-    result = call()
-    peak = int(proc_field("/proc/self/status", "VmHWM").split()[0])
-    del result
-    return f"{max(peak - before, 0) / 1024:.1f} MiB"
+    return f"{peak_bytes(job.prepare()[OURS]) / 2**20:.1f} MiB"
 
 
 def scaling_table() -> str:
@@ -107,6 +103,7 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
         yield "variants", report.relative_table([measure(job) for job in sampling.variant_jobs()])
         yield "instruction sets", instruction_set_table()
         yield "scaling", scaling_table()
+        yield "sweep", sweep.worst_table()
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ using OptionalTensor = std::optional<at::Tensor>;
 bool check_batch_norm(const at::Tensor& x, const at::Tensor& mean, const at::Tensor& variance,
                       const OptionalTensor& weight, const OptionalTensor& bias,
                       std::string_view data_format) {
+  detail::check_readable("batch_norm", "x", x);
   constexpr std::array kFormats{"NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"};
   TORCH_CHECK_VALUE(std::ranges::find(kFormats, data_format) != kFormats.end(),
                     "batch_norm: data_format must be NC, NCL, NCHW, NCDHW, NLC, NHWC or NDHWC, but "
@@ -37,6 +38,7 @@ bool check_batch_norm(const at::Tensor& x, const at::Tensor& mean, const at::Ten
        {std::pair{"running_mean", &mean}, std::pair{"running_var", &variance},
         std::pair{"weight", detail::given(weight)}, std::pair{"bias", detail::given(bias)}}) {
     if (tensor != nullptr) {
+      detail::check_readable("batch_norm", name, *tensor);
       TORCH_CHECK_VALUE(tensor->dim() == 1 && detail::holds(tensor->sym_size(0).sym_eq(channels)),
                         "batch_norm: ", name, " must have shape [", channels, "] for ", data_format,
                         " x of shape ", x.sym_sizes(), ", but it has shape ", tensor->sym_sizes());

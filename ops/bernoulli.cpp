@@ -20,6 +20,7 @@ constexpr const char* kProbabilityRule = "; probabilities must be between 0 and 
 void check_bernoulli(const at::Tensor& x, std::optional<double> p,
                      const std::optional<at::Tensor>& key,
                      const std::optional<at::Generator>& generator, bool checked) {
+  check_readable("bernoulli", "x", x);
   float_type("bernoulli", x);
   // Paddle looks at p only when there is something to draw.
   TORCH_CHECK_INDEX(!checked || !p || kernels::is_probability(*p) || holds(x.sym_numel().sym_eq(0)),

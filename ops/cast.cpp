@@ -1,11 +1,19 @@
 #include "ops/cast.h"
 
+#include <ATen/Dispatch.h>
+#include <ATen/TensorIterator.h>
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/full_like.h>
 #include <ATen/ops/real.h>
 #include <torch/library.h>
 
+#include <cmath>
 #include <limits>
+#include <type_traits>
+#include <utility>
 
+#include "ops/detail/checks.h"
+#include "ops/impl/cpu.h"
 #include "ops/impl/dispatch.h"
 
 namespace torch_paddle {
@@ -15,26 +23,77 @@ namespace {
 // round up, to NaN in e4m3fn and to infinity in e5m2. In e4m3fn it also saturates NaN.
 at::Tensor with_float8_overflow(const at::Tensor& x, at::ScalarType dtype) {
   const at::Tensor size = x.abs();
-  const auto signed_like_x = [&](double value) { return at::full_like(x, value).copysign(x); };
   if (dtype == at::kFloat8_e5m2) {
-    return signed_like_x(57344).where(size.ge(65536), x);
+    return x.clamp(-57344, 57344).where(size.ge(65536), x);
   }
+  // The sign of a NaN is out of reach of a comparison.
   return x.masked_fill(size.gt(464), std::numeric_limits<float>::quiet_NaN())
-      .where(size.lt(480), signed_like_x(448));
+      .where(size.lt(480), at::full_like(x, 448).copysign(x));
 }
 
-at::Tensor cast_composite(const at::Tensor& x, at::ScalarType dtype) {
+// The same rule, for one value.
+template <class Float8>
+Float8 to_float8(float value) {
+  const float size = std::abs(value);
+  if constexpr (std::is_same_v<Float8, c10::Float8_e5m2>) {
+    return size >= 65536 ? std::copysign(57344.0F, value) : value;
+  } else {
+    if (size <= 464) [[likely]] {
+      return value;
+    }
+    return size < 480 ? std::numeric_limits<float>::quiet_NaN() : std::copysign(448.0F, value);
+  }
+}
+
+// One pass and no temporaries, where with_float8_overflow takes seven.
+template <class Float8>
+void fill_float8(const at::Tensor& result, const at::Tensor& x) {
+  auto iterator = at::TensorIteratorConfig()
+                      .check_all_same_dtype(false)
+                      .add_output(result)
+                      .add_const_input(x)
+                      .build();
+  AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "cast", [&] {
+    // The strides are those of the two tensors within a run, and then between runs.
+    iterator.for_each([](char** data, const int64_t* strides, int64_t length, int64_t runs) {
+      const auto [to_step, from_step] = std::pair{strides[0], strides[1]};
+      for (int64_t run = 0; run < runs; ++run) {
+        const auto [to, from] =
+            std::pair{data[0] + (run * strides[2]), data[1] + (run * strides[3])};
+        for (int64_t i = 0; i < length; ++i) {
+          const auto value =
+              static_cast<float>(*reinterpret_cast<const scalar_t*>(from + (i * from_step)));
+          *reinterpret_cast<Float8*>(to + (i * to_step)) = to_float8<Float8>(value);
+        }
+      }
+    });
+  });
+}
+
+at::Tensor convert(const at::Tensor& x, at::ScalarType dtype) {
   // ATen drops the imaginary part too, but warns.
   const bool to_real = x.is_complex() && !at::isComplexType(dtype) && dtype != at::kBool;
   const at::Tensor source = to_real ? at::real(x) : x;
   if (dtype == x.scalar_type() || (dtype != at::kFloat8_e4m3fn && dtype != at::kFloat8_e5m2)) {
     return source.to(dtype, /*non_blocking=*/false, /*copy=*/true);
   }
+  if (detail::is_plain_cpu(source) && source.is_floating_point() && source.itemsize() > 1) {
+    // ATen's cast supplies the gradient.
+    const bool tracked = source.requires_grad() || source._fw_grad(0).defined();
+    at::Tensor result = tracked ? source.to(dtype) : at::empty_like(source, dtype);
+    (dtype == at::kFloat8_e5m2 ? fill_float8<c10::Float8_e5m2>
+                               : fill_float8<c10::Float8_e4m3fn>)(result, source);
+    return result;
+  }
   const at::Tensor wide = source.to(at::kFloat, /*non_blocking=*/false, /*copy=*/true);
   // Out of autograd's sight, so that the gradient passes through as it does in any other cast.
   const at::Tensor values = wide.detach();
   values.copy_(with_float8_overflow(values, dtype));
   return wide.to(dtype);
+}
+
+at::Tensor cast_composite(const at::Tensor& x, at::ScalarType dtype) {
+  return detail::run_or_blame("cast", x, [&] { return convert(x, dtype); });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <string>
 #include <type_traits>
 
+#include "ops/detail/checks.h"
 #include "ops/impl/compare.h"
 #include "ops/impl/dispatch.h"
 
@@ -15,7 +16,13 @@ using detail::Comparison;
 
 template <Comparison comparison, class Y>
 at::Tensor compare_composite(const at::Tensor& x, const Y& y) {
-  return detail::compare(comparison, x, y);
+  const auto check_all = [&](auto check) {
+    check(detail::name_of(comparison), "x", x, std::nullopt);
+    if constexpr (std::is_same_v<Y, at::Tensor>) {
+      check(detail::name_of(comparison), "y", y, std::nullopt);
+    }
+  };
+  return detail::run_or_blame(check_all, [&] { return detail::compare(comparison, x, y); });
 }
 
 template <Comparison comparison, class Y>

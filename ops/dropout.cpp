@@ -24,6 +24,7 @@ at::Tensor keyed_dropout(const at::Tensor& x, const at::Tensor& key, double p, d
 }
 
 void check_keyed_dropout(const at::Tensor& x, const at::Tensor& key, double p) {
+  check_readable("dropout", "x", x);
   float_type("dropout", x);
   TORCH_CHECK_VALUE(p >= 0 && p < 1, "dropout: a mask needs p from 0 to below 1, but it is ", p);
   check_randomness("dropout", x, x.dim() > 0 ? std::optional(x.sym_size(0)) : std::nullopt, key,
@@ -69,6 +70,7 @@ at::Tensor keyed_dropout_meta(const at::Tensor& x, const at::Tensor& key, double
 }
 
 at::Tensor draw_key(const at::Tensor& like, double /*p*/, Generator generator) {
+  detail::check_readable("dropout", "like", like);
   detail::refuse_paddle_generator("dropout", generator);
   return at::randint(int64_t{1} << 62, {2}, std::move(generator), like.options().dtype(at::kLong));
 }
@@ -98,6 +100,7 @@ at::Tensor apply_paddles_mask(const at::Tensor& x, const at::Tensor& dropped, do
 at::Tensor dropout_composite(const at::Tensor& x, double p, at::OptionalIntArrayRef axis,
                              bool training, std::string_view mode,
                              const std::optional<at::Tensor>& key, Generator generator) {
+  detail::check_readable("dropout", "x", x);
   TORCH_CHECK_VALUE(p >= 0 && p <= 1, "dropout: p must be between 0 and 1, but it is ",
                     detail::format_number(p));
   const bool upscale = mode == "upscale_in_train";
@@ -150,6 +153,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
 
   detail::define_drawing(
       m, "_dropout_noise(Tensor like, float p, *, Generator? generator=None) -> Tensor");
+  detail::refuse_nested(m, "_dropout_noise");
   detail::fall_through(m, "_dropout_noise", {DispatchKey::Autograd});
   for (const auto key : {DispatchKey::CPU, DispatchKey::CUDA,
                          DispatchKey::CompositeExplicitAutograd, DispatchKey::FuncTorchVmapMode}) {
@@ -158,6 +162,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
 
   m.def("_keyed_dropout(Tensor x, Tensor key, float p, float scale) -> Tensor",
         {at::Tag::pt2_compliant_tag});
+  detail::refuse_nested(m, "_keyed_dropout");
   m.impl("_keyed_dropout", DispatchKey::CPU, TORCH_FN(keyed_dropout_cpu));
   m.impl("_keyed_dropout", DispatchKey::Meta, TORCH_FN(keyed_dropout_meta));
   m.impl("_keyed_dropout", DispatchKey::CompositeExplicitAutograd,

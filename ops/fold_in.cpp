@@ -63,6 +63,7 @@ at::Tensor fold_in_meta(const at::Tensor& key, const at::Tensor& data) {
 }
 
 at::Tensor fold_in_number(const at::Tensor& key, c10::SymInt data) {
+  detail::check_keys("fold_in", key);
   return fold_in(key, key.new_full({}, std::move(data), at::kLong));
 }
 
@@ -81,6 +82,7 @@ at::Tensor fold_in(const at::Tensor& key, const at::Tensor& data) {
 
 TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.def("fold_in.Tensor(Tensor key, Tensor data) -> Tensor", {at::Tag::pt2_compliant_tag});
+  detail::refuse_nested(m, "fold_in.Tensor");
   detail::fall_through(m, "fold_in.Tensor", {c10::DispatchKey::Autograd});
   m.impl("fold_in.Tensor", c10::DispatchKey::CPU, TORCH_FN(fold_in_cpu));
   m.impl("fold_in.Tensor", c10::DispatchKey::Meta, TORCH_FN(fold_in_meta));

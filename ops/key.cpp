@@ -20,12 +20,11 @@ namespace {
 using TensorWord = const at::Tensor&;
 using NumberWord = c10::SymInt;
 
-at::Tensor to_words(const char* name, const at::Tensor& word, at::Device device) {
-  detail::check_integers("key", name, word);
+at::Tensor to_words(const at::Tensor& word, at::Device device) {
   return word.to(device, at::kLong);
 }
 
-at::Tensor to_words(const char* /*name*/, const c10::SymInt& word, at::Device device) {
+at::Tensor to_words(const c10::SymInt& word, at::Device device) {
   return at::scalar_tensor(word, at::device(device).dtype(at::kLong));
 }
 
@@ -80,6 +79,12 @@ at::Tensor pair_up(const PlainWords& seeds, const PlainWords& steps) {
 
 template <class Seed, class Step>
 at::Tensor key_composite(Seed seed, Step step, std::optional<at::Device> device) {
+  if constexpr (std::is_same_v<Seed, TensorWord>) {
+    detail::check_integers("key", "seed", seed);
+  }
+  if constexpr (std::is_same_v<Step, TensorWord>) {
+    detail::check_integers("key", "step", step);
+  }
   const at::Device target = device.value_or(home(seed).is_cpu() ? home(step) : home(seed));
   // A decoder makes keys at every step, and the calls below cost more than its draw.
   if (const auto a = plain_words(seed), b = plain_words(step);
@@ -93,14 +98,14 @@ at::Tensor key_composite(Seed seed, Step step, std::optional<at::Device> device)
   at::Tensor seeds;
   at::Tensor steps;
   if constexpr (std::is_same_v<Seed, NumberWord>) {
-    steps = to_words("step", step, target);
+    steps = to_words(step, target);
     seeds = beside(steps, seed);
   } else if constexpr (std::is_same_v<Step, NumberWord>) {
-    seeds = to_words("seed", seed, target);
+    seeds = to_words(seed, target);
     steps = beside(seeds, step);
   } else {
-    seeds = to_words("seed", seed, target);
-    steps = to_words("step", step, target);
+    seeds = to_words(seed, target);
+    steps = to_words(step, target);
   }
   if (seeds.dim() == 0 && steps.dim() == 0) {
     return at::stack({seeds, steps});

@@ -10,6 +10,7 @@
 namespace torch_paddle {
 
 at::Tensor detail::matrix_rank_cpu(const RankCall& call) {
+  const kernels::cpu::IeeeMode mode;
   const at::Tensor& x = call.x;
   at::Tensor out = detail::cpu_result(c10::asIntArrayRefUnchecked(call.shape), at::kLong);
   if (out.numel() == 0 || x.numel() == 0) {
@@ -77,6 +78,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
       "float? rtol=None) -> Tensor",
       tags);
   for (const char* name : {"matrix_rank", "matrix_rank.Tensor"}) {
+    detail::refuse_nested(m, name);
     // Autocast's rule would be float32, in which half inputs are computed anyway, without a copy.
     detail::fall_through(m, name,
                          {c10::DispatchKey::Autograd, c10::DispatchKey::AutocastCPU,

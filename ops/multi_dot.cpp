@@ -8,6 +8,7 @@
 #include <memory_resource>
 
 #include "kernels/cpu/small_product.h"
+#include "ops/detail/checks.h"
 #include "ops/impl/cpu.h"
 #include "ops/impl/dispatch.h"
 #include "ops/impl/multi_dot.h"
@@ -72,6 +73,7 @@ auto with_cpu_chain(at::TensorList x, const Use& use) {
 
 // The backward operator is private, but a wrong call to it must not corrupt memory.
 void check_backward(const at::Tensor& grad, at::TensorList x, at::IntArrayRef wanted) {
+  detail::check_readable("multi_dot", "grad", grad);
   const c10::SymDimVector shape = detail::check_multi_dot(x);
   TORCH_CHECK_VALUE(grad.sym_sizes() == c10::SymIntArrayRef(shape) &&
                         grad.dtype() == x.front().dtype() && grad.device() == x.front().device(),
@@ -142,8 +144,10 @@ bool is_small_chain(at::TensorList x) {
 
 std::vector<at::Tensor> multi_dot_backward_by_mm(const at::Tensor& grad, at::TensorList x,
                                                  at::IntArrayRef wanted) {
-  check_backward(grad, x, wanted);
-  return Chain<TensorAlgebra>(x).gradients(grad, wanted);
+  return run_or_blame("multi_dot", x, [&] {
+    check_backward(grad, x, wanted);
+    return Chain<TensorAlgebra>(x).gradients(grad, wanted);
+  });
 }
 
 std::vector<at::Tensor> multi_dot_backward(const at::Tensor& grad, at::TensorList x,
@@ -165,6 +169,8 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.def("_multi_dot_backward(Tensor grad, Tensor[] x, int[] wanted) -> Tensor[]",
         {at::Tag::pt2_compliant_tag});
   m.def("_multi_dot_order(int[] extents) -> int[]", multi_dot_order);
+  detail::refuse_nested(m, "multi_dot");
+  detail::refuse_nested(m, "_multi_dot_backward");
   detail::implement_through_aten(m, "multi_dot", TORCH_FN(detail::multi_dot_by_mm));
   detail::implement_through_aten(m, "_multi_dot_backward",
                                  TORCH_FN(detail::multi_dot_backward_by_mm));

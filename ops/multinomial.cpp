@@ -20,6 +20,7 @@ namespace detail {
 c10::SymDimVector check_multinomial(const at::Tensor& x, const c10::SymInt& num_samples,
                                     bool replacement, const std::optional<at::Tensor>& key,
                                     const std::optional<at::Generator>& generator) {
+  check_readable("multinomial", "x", x);
   float_type("multinomial", x);
   TORCH_CHECK_VALUE(x.dim() == 1 || x.dim() == 2,
                     "multinomial: x must be 1-D or 2-D, but it has shape ", x.sym_sizes());

@@ -10,7 +10,7 @@
 namespace torch_paddle {
 namespace {
 
-at::Tensor unsqueeze_composite(const at::Tensor& x, at::IntArrayRef axis) {
+at::Tensor insert_axes(const at::Tensor& x, at::IntArrayRef axis) {
   at::Tensor view = axis.empty() ? x.alias() : x;
   for (const int64_t position : axis) {
     view = view.unsqueeze(detail::wrap_axis("unsqueeze", position, view.dim() + 1, view));
@@ -18,7 +18,7 @@ at::Tensor unsqueeze_composite(const at::Tensor& x, at::IntArrayRef axis) {
   return view;
 }
 
-at::Tensor squeeze_composite(const at::Tensor& x, at::OptionalIntArrayRef axis) {
+at::Tensor drop_axes(const at::Tensor& x, at::OptionalIntArrayRef axis) {
   if (!axis || axis->empty()) {
     return x.squeeze();
   }
@@ -30,6 +30,14 @@ at::Tensor squeeze_composite(const at::Tensor& x, at::OptionalIntArrayRef axis) 
     }
   }
   return x.squeeze(dims);
+}
+
+at::Tensor unsqueeze_composite(const at::Tensor& x, at::IntArrayRef axis) {
+  return detail::run_or_blame("unsqueeze", x, [&] { return insert_axes(x, axis); });
+}
+
+at::Tensor squeeze_composite(const at::Tensor& x, at::OptionalIntArrayRef axis) {
+  return detail::run_or_blame("squeeze", x, [&] { return drop_axes(x, axis); });
 }
 
 }  // namespace

@@ -33,6 +33,9 @@ void check_dtype(const at::Tensor& first, const at::Tensor& input, size_t positi
 // Returns the axis, counted from the front.
 int64_t check_stack(at::TensorList x, int64_t axis) {
   TORCH_CHECK_VALUE(!x.empty(), "stack: x must hold at least one tensor");
+  for (size_t i = 0; i < x.size(); ++i) {
+    detail::check_storage("stack", "x", x[i], i);
+  }
   const at::Tensor& first = x.front();
   for (size_t i = 1; i < x.size(); ++i) {
     TORCH_CHECK_VALUE(
@@ -55,17 +58,21 @@ c10::SymDimVector stacked_shape(at::TensorList x, int64_t dim) {
 }
 
 at::Tensor stack_cpu(at::TensorList x, int64_t axis) {
-  const bool suits_kernel =
-      !x.empty() && x.front().numel() > 0 && std::ranges::all_of(x, [&](const at::Tensor& input) {
-        return input.is_contiguous() && input.dtype() == x.front().dtype();
-      });
-  if (!suits_kernel) {
-    return detail::stack_by_aten(x, axis);
-  }
   const int64_t dim = check_stack(x, axis);
   const at::Tensor& first = x.front();
   at::Tensor out =
       detail::cpu_result(c10::asIntArrayRefUnchecked(stacked_shape(x, dim)), first.scalar_type());
+  const bool suits_kernel =
+      first.numel() > 0 && std::ranges::all_of(x, [&](const at::Tensor& input) {
+        return input.is_contiguous() && input.dtype() == first.dtype();
+      });
+  if (!suits_kernel) {
+    // at::stack would keep a layout such as channels last, and need a second copy.
+    for (int64_t i = 0; first.numel() > 0 && i < std::ssize(x); ++i) {
+      out.select(dim, i).copy_(x[i]);
+    }
+    return out;
+  }
   c10::SmallVector<const std::byte*, 8> inputs;
   for (const at::Tensor& input : x) {
     inputs.push_back(static_cast<const std::byte*>(input.const_data_ptr()));
@@ -100,14 +107,16 @@ at::Tensor stack_autocast(at::TensorList x, int64_t axis) {
 }  // namespace
 
 at::Tensor detail::stack_by_aten(at::TensorList x, int64_t axis) {
-  const int64_t dim = check_stack(x, axis);
-  std::vector<at::Tensor> inputs = x.vec();
-  for (at::Tensor& input : inputs) {
-    if (input.dtype() != x.front().dtype()) {
-      input = input.to(x.front().scalar_type());
+  return run_or_blame("stack", x, [&] {
+    const int64_t dim = check_stack(x, axis);
+    std::vector<at::Tensor> inputs = x.vec();
+    for (at::Tensor& input : inputs) {
+      if (input.dtype() != x.front().dtype()) {
+        input = input.to(x.front().scalar_type());
+      }
     }
-  }
-  return at::stack(inputs, dim).contiguous();
+    return at::stack(inputs, dim).contiguous();
+  });
 }
 
 at::Tensor stack(at::TensorList x, int64_t axis) {
@@ -121,6 +130,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.impl("stack", c10::DispatchKey::Meta, TORCH_FN(stack_meta));
   m.impl("stack", c10::DispatchKey::AutocastCPU, TORCH_FN(stack_autocast<c10::kCPU>));
   m.impl("stack", c10::DispatchKey::AutocastCUDA, TORCH_FN(stack_autocast<c10::kCUDA>));
+  detail::refuse_nested(m, "stack");
   detail::implement_through_aten(m, "stack", TORCH_FN(detail::stack_by_aten));
 }
 

@@ -16,6 +16,7 @@ namespace {
 using OptionalTensor = std::optional<at::Tensor>;
 
 at::Tensor by_row(const char* name, const at::Tensor& tensor, const at::Tensor& x) {
+  detail::check_readable("top_p_sampling", name, tensor);
   const bool is_column = tensor.dim() == 2 && detail::holds(tensor.sym_size(1).sym_eq(1));
   at::Tensor rows = is_column ? tensor.select(1, 0) : tensor;
   detail::check_one_for_each_row("top_p_sampling", name, tensor, rows.sym_sizes(), x.sym_size(0));
@@ -26,6 +27,7 @@ std::vector<at::Tensor> top_p_composite(const at::Tensor& x, const at::Tensor& p
                                         const OptionalTensor& threshold,
                                         const OptionalTensor& topp_seed, c10::SymInt seed,
                                         c10::SymInt k, std::string_view mode, bool return_top) {
+  detail::check_readable("top_p_sampling", "x", x);
   TORCH_CHECK_VALUE(x.dim() == 2, "top_p_sampling: x must be 2-D, but it has shape ",
                     x.sym_sizes());
   TORCH_CHECK_VALUE(mode == "truncated" || mode == "non-truncated",

@@ -1,5 +1,6 @@
 #include "ops/unique.h"
 
+#include <ATen/ops/_unique2.h>
 #include <ATen/ops/view_as_real.h>
 #include <torch/library.h>
 
@@ -20,6 +21,7 @@ using Results = std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>;
 // Returns the axis, counted from the front. Paddle does not look at that of an empty `x`.
 std::optional<int64_t> check_unique(const at::Tensor& x, std::optional<int64_t> axis,
                                     at::ScalarType dtype) {
+  detail::check_readable("unique", "x", x);
   TORCH_CHECK_NOT_IMPLEMENTED(dtype == at::kLong || dtype == at::kInt,
                               "unique: dtype must be int32 or int64, but it is ",
                               detail::dtype_name(dtype));
@@ -36,13 +38,16 @@ std::optional<int64_t> check_unique(const at::Tensor& x, std::optional<int64_t> 
   return dim;
 }
 
-// A matrix of float32, float64, int32 or int64 whose rows order and equal as those of `slices` do.
+// A matrix of float32, float64, uint8, int32 or int64 whose rows order and equal as those of
+// `slices` do.
 at::Tensor comparable_rows(const at::Tensor& slices) {
   at::Tensor rows = slices.is_complex() ? at::view_as_real(slices) : slices;
   if (rows.scalar_type() == at::kUInt64) {
     rows = rows.view(at::kLong).bitwise_xor(std::numeric_limits<int64_t>::min());
   } else if (rows.scalar_type() == at::kUInt32) {
     rows = rows.to(at::kLong);
+  } else if (rows.scalar_type() == at::kBool || rows.scalar_type() == at::kByte) {
+    rows = rows.view(at::kByte);
   } else if (rows.element_size() < 4) {
     rows = rows.to(rows.is_floating_point() ? at::kFloat : at::kInt);
   }
@@ -67,6 +72,12 @@ Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, b
   const auto nothing = [&] { return x.new_empty({0}, dtype); };
   if (x.numel() == 0) {
     return {x.new_empty(x.sizes()), nothing(), nothing(), nothing()};
+  }
+  // ATen only counts these, which beats any grouping.
+  if (x.scalar_type() == at::kBool && x.is_cpu() && !dim && !return_index) {
+    const auto [values, inverse, counts] =
+        at::_unique2(x, /*sorted=*/true, return_inverse, return_counts);
+    return {values, nothing(), inverse.flatten().to(dtype), counts.to(dtype)};
   }
   const at::Tensor source = dim ? x.detach() : x.detach().reshape({-1});
   // Paddle swaps the axis to the front, which orders slices differently from moving it there.
@@ -111,6 +122,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
   m.impl("unique", c10::DispatchKey::CUDA, TORCH_FN(unique_by<detail::group_by_aten>));
   m.impl("unique", c10::DispatchKey::CompositeExplicitAutograd,
          TORCH_FN(unique_by<detail::group_by_aten>));
+  detail::refuse_nested(m, "unique");
   detail::fall_through(m, "unique", {c10::DispatchKey::Autograd});
 
   // C++ cannot make a size that depends on data, so unique's fake kernel is Python, and calls this.

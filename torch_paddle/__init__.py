@@ -9,6 +9,7 @@ from torch_paddle._compare import (
     less_than,
     not_equal,
 )
+from torch_paddle._integrations import torchscript as _torchscript
 from torch_paddle._keys import fold_in, key
 from torch_paddle._library import cmake_prefix_path
 from torch_paddle._logits import sample, top_p_sampling
@@ -51,3 +52,5 @@ __all__ = [
     "unique",
     "unsqueeze",
 ]
+
+_torchscript.explain_refusal(globals() | vars(nn.functional))

@@ -51,7 +51,7 @@ def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # n
     if isinstance(value, (torch.SymInt, torch.SymFloat, torch.fx.Proxy)):
         return value  # type: ignore[return-value]
     # Under torch.compile a symbolic number passes for a plain one, and cannot be asked for a shape.
-    if not isinstance(value, (int, float)) and hasattr(value, "shape"):
+    if not isinstance(value, (int, float)) and hasattr(readable(op, name, value), "shape"):
         if any(size != 1 for size in value.shape):
             raise ValueError(
                 f"{op}: {name} must have one element, but it has shape {list(value.shape)}"
@@ -67,9 +67,11 @@ def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # n
 
 def axis(op: str, value: Any) -> int:  # noqa: ANN401
     """An integer, or a tensor or array of one."""
+    if type(value) is int and -(2**63) <= value < 2**63:
+        return value
     if (
         not isinstance(value, int)
-        and hasattr(value, "shape")
+        and hasattr(readable(op, "axis", value), "shape")
         and all(size == 1 for size in value.shape)
     ):
         value = value.item()
@@ -82,8 +84,10 @@ def axis(op: str, value: Any) -> int:  # noqa: ANN401
 
 def axes(op: str, value: Any) -> list[int]:  # noqa: ANN401
     """One axis, or a list, tensor or array of them."""
+    if type(value) is int:
+        return [axis(op, value)]
     if not isinstance(value, (int, list, tuple)) and hasattr(value, "tolist"):
-        value = value.tolist()
+        value = readable(op, "axis", value).tolist()
     if isinstance(value, (list, tuple, range)):
         return [axis(op, item) for item in value]
     return [axis(op, value)]
@@ -109,10 +113,43 @@ def refuse_export(op: str) -> None:
         raise NotImplementedError(f"{op}: an exported graph cannot hold a generator")
 
 
-def deliver(result: Tensor, out: Tensor) -> Tensor:
-    """Paddle's ``out=``, which takes the shape and dtype of the result."""
-    if out.shape == result.shape and out.dtype == result.dtype:
+def key(op: str, value: Tensor | None, x: Tensor) -> Tensor | None:
+    if value is not None and not isinstance(value, TENSORS):
+        raise TypeError(
+            f"{op}: key must be a tensor, such as torch_paddle.key(seed), but it is "
+            f"{type_name(value)}"
+        )
+    return beside(value, x)
+
+
+def readable(op: str, name: str, value: _T) -> _T:
+    """For a tensor that Python reads or writes, and that no operator's checks see."""
+    if not isinstance(value, Tensor) or torch.compiler.is_compiling():
+        return value
+    if value.is_nested or value.layout != torch.strided or value.is_quantized:
+        raise NotImplementedError(f"{op}: {name} must not be sparse, nested or quantized")
+    # A subclass or a transform's wrapper may keep its values elsewhere than in its storage.
+    is_plain = type(value) is Tensor and torch._C._has_storage(value)
+    if is_plain and value.numel() > 0 and value.untyped_storage().nbytes() == 0:
+        raise RuntimeError(f"{op}: {name} has shape {list(value.shape)}, but its storage was freed")
+    return value
+
+
+def deliver(op: str, result: Tensor, out: Tensor) -> Tensor:
+    """Paddle's ``out=``, which takes the shape and dtype of the result. A view cannot."""
+    if not isinstance(out, TENSORS):
+        raise TypeError(f"{op}: out must be a tensor, but it is {type_name(out)}")
+    fits = readable(op, "out", out).shape == result.shape
+    if fits and out.dtype == result.dtype:
         return out.copy_(result)
+    # A tensor can share its memory without being a view, as one from NumPy does.
+    if fits and torch.can_cast(result.dtype, out.dtype):
+        out.detach().copy_(result.detach())
+    elif out._is_view() and out.numel() > 0:
+        raise ValueError(
+            f"{op}: out is a view, of shape {list(out.shape)} and {out.dtype}, that cannot hold a "
+            f"result of shape {list(result.shape)} and {result.dtype}"
+        )
     if out.dtype != result.dtype:
         out.data = out.data.new_empty(0, dtype=result.dtype)
     return out.resize_(result.shape).copy_(result)

@@ -41,7 +41,7 @@ def _comparison(
             if type(y) is int and not -(2**63) <= y < 2**64:
                 y = _to_float(y, rounding)
             result = with_number(x, y)
-        return result if out is None else _arguments.deliver(result, out)
+        return result if out is None else _arguments.deliver(op, result, out)
 
     return call
 

@@ -1,6 +1,6 @@
 """Draws of one token from each row."""
 
-from typing import Any, Literal, SupportsIndex, TypeAlias, overload
+from typing import Any, Literal, SupportsIndex, TypeAlias, cast, overload
 
 import torch
 from torch import Tensor
@@ -96,7 +96,8 @@ def sample(
         if compiling or any(isinstance(each, _arguments.TENSORS) for each in settings):
             twins = _WITH_TENSORS
             settings = [_as_tensor(*pair, logits) for pair in zip(settings, _OFF, strict=True)]
-        key = _arguments.beside(key, logits)
+    if key is not None and (compiling or not isinstance(key, Tensor)):
+        key = _arguments.key("sample", key, logits)
     op = twins[1] if check else twins[0]
     results: list[Tensor] = (
         op(logits, *settings, logprobs, key)
@@ -138,7 +139,7 @@ def top_p_sampling(
 
     def by_row(name: str, value: Any, dtype: torch.dtype) -> Tensor | None:  # noqa: ANN401
         if value is None or isinstance(value, _arguments.TENSORS):
-            return _arguments.beside(value, x)
+            return _arguments.beside(cast("Tensor | None", value), x)
         if dtype.is_floating_point:
             value = _arguments.number(op, name, value, float)
         return _arguments.as_tensor(value, x, dtype)
@@ -177,6 +178,6 @@ def _setting(name: str, value: Any) -> Any:  # noqa: ANN401
 
 def _as_tensor(value: Any, off: float, logits: Tensor) -> Tensor | None:  # noqa: ANN401
     if isinstance(value, _arguments.TENSORS):
-        return _arguments.beside(value, logits)
+        return _arguments.beside(cast("Tensor", value), logits)
     dtype = torch.int64 if isinstance(off, int) else torch.float64
     return None if value == off else _arguments.as_tensor(value, logits, dtype)

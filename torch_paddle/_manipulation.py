@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
+import numpy as np
 from torch import Tensor
 
 from torch_paddle import _arguments, _dtypes
@@ -47,8 +48,12 @@ def unsqueeze(
         input: Another name for ``x``.
         dim: Another name for ``axis``.
     """
-    x = _arguments.tensor("unsqueeze", "x", _arguments.either("unsqueeze", "x", x, "input", input))
-    axis = _arguments.either("unsqueeze", "axis", axis, "dim", dim)
+    if input is not None or not isinstance(x, Tensor):
+        x = _arguments.tensor(
+            "unsqueeze", "x", _arguments.either("unsqueeze", "x", x, "input", input)
+        )
+    if dim is not None or axis is None:
+        axis = _arguments.either("unsqueeze", "axis", axis, "dim", dim)
     result: Tensor = _unsqueeze(x, _arguments.axes("unsqueeze", axis))
     return result
 
@@ -71,11 +76,12 @@ def squeeze(
         input: Another name for ``x``.
         dim: Another name for ``axis``.
     """
-    x = _arguments.tensor("squeeze", "x", _arguments.either("squeeze", "x", x, "input", input))
+    if input is not None or not isinstance(x, Tensor):
+        x = _arguments.tensor("squeeze", "x", _arguments.either("squeeze", "x", x, "input", input))
     if dim is not None:
         axis = _arguments.either("squeeze", "axis", axis, "dim", dim)
-    op = _unsqueeze if isinstance(axis, Tensor) and axis.numel() == 0 else _squeeze
-    result: Tensor = op(x, None if axis is None else _arguments.axes("squeeze", axis))
+    axes = None if axis is None else _arguments.axes("squeeze", axis)
+    result: Tensor = (_unsqueeze if axes == [] and isinstance(axis, Tensor) else _squeeze)(x, axes)
     return result
 
 
@@ -102,7 +108,7 @@ def stack(
     if dim is not None:
         axis = _arguments.either("stack", "axis", axis or None, "dim", dim)
     result: Tensor = _stack(x, 0 if axis is None else _arguments.axis("stack", axis))
-    return result if out is None else _arguments.deliver(result, out)
+    return result if out is None else _arguments.deliver("stack", result, out)
 
 
 def unique(
@@ -133,6 +139,9 @@ def unique(
         The distinct values, or a tuple of them and the 1-D tensors that were asked for.
     """
     wanted = (return_index, return_inverse, return_counts)
+    for part, flag in zip(("index", "inverse", "counts"), wanted, strict=True):
+        if not isinstance(flag, (bool, np.bool_)):
+            raise TypeError(f"unique: return_{part} must be a bool, but it is {flag!r}")
     results = _unique(
         _arguments.tensor("unique", "x", x),
         *wanted,

@@ -63,9 +63,11 @@ def multinomial(
     result: Tensor = (
         op(x, num_samples, replacement)
         if key is None and generator is None
-        else op(x, num_samples, replacement, _arguments.beside(key, x), generator=generator)
+        else op(
+            x, num_samples, replacement, _arguments.key("multinomial", key, x), generator=generator
+        )
     )
-    return result if out is None else _arguments.deliver(result, out)
+    return result if out is None else _arguments.deliver("multinomial", result, out)
 
 
 def bernoulli(
@@ -102,7 +104,7 @@ def bernoulli(
     result: Tensor = (
         op(x, p)
         if key is None and generator is None
-        else op(x, p, _arguments.beside(key, x), generator=generator)
+        else op(x, p, _arguments.key("bernoulli", key, x), generator=generator)
     )
     return result
 

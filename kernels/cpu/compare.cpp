@@ -2,45 +2,73 @@
 #include "kernels/cpu/compare.h"
 
 #include <cmath>
+#include <complex>
+#include <concepts>
 #include <type_traits>
+
+#include "kernels/common/floats.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {
 namespace {
 
+// Flags are integers and are combined without branches, so that the loops vectorise.
+template <class Real>
+int is_close(Real a, Real b) {
+  // As a float the tolerance rounds up, so no difference falls between it and the exact one.
+  return int{std::abs(a - b) < Real{kEqualityTolerance}};
+}
+
+template <class T>
+int is_equal(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return int{a == b} | is_close(a, b);
+  } else {
+    return int{a == b};
+  }
+}
+
+int is_equal(BFloat16 a, BFloat16 b) {
+  return int{widen(a) == widen(b)} | is_close(widen(narrow<BFloat16>(widen(a) - widen(b))), 0.0F);
+}
+
+// Paddle compares both parts exactly once either is too large for a float32.
+template <class Real>
+int is_equal(std::complex<Real> a, std::complex<Real> b) {
+  const auto fits = [](Real part) { return int{std::abs(part) < 0x1.ffffffp127}; };
+  return (int{a.real() == b.real()} & int{a.imag() == b.imag()}) |
+         (is_close(a.real(), b.real()) & is_close(a.imag(), b.imag()) & fits(a.real()) &
+          fits(a.imag()));
+}
+
 template <Relation relation, class T>
 bool relate(T a, T b) {
-  if constexpr (relation == Relation::kLess) {
-    return a < b;
-  } else if constexpr (relation == Relation::kLessEqual) {
-    return a <= b;
-  } else if constexpr (relation == Relation::kNotEqual) {
-    return !relate<Relation::kEqual>(a, b);
-  } else if constexpr (std::is_floating_point_v<T>) {
-    // As a float the tolerance rounds up, so no difference falls between it and the exact one.
-    return static_cast<bool>(int{a == b} | int{std::abs(a - b) < T{kEqualityTolerance}});
+  if constexpr (relation == Relation::kEqual || relation == Relation::kNotEqual) {
+    return (is_equal(a, b) != 0) == (relation == Relation::kEqual);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return relate<relation>(widen(a), widen(b));
   } else {
-    return a == b;
+    return relation == Relation::kLess ? a < b : a <= b;
   }
 }
 
 template <Relation relation, class T>
-void relate_all(Operand<T> x, Operand<T> y, int64_t count, bool* __restrict out) {
-  const auto with_steps = [&](auto x_step, auto y_step) {
+void relate_all(Operand<T> x, Operand<T> y, int64_t count, bool* __restrict out, int64_t out_step) {
+  const auto with_steps = [=](auto x_step, auto y_step, auto step) {
     for (int64_t i = 0; i < count; ++i) {
-      out[i] = relate<relation>(x.data[i * x_step], y.data[i * y_step]);
+      out[i * step] = relate<relation>(x.data[i * x_step], y.data[i * y_step]);
     }
   };
   constexpr std::integral_constant<int64_t, 0> kZero;
   constexpr std::integral_constant<int64_t, 1> kOne;
-  if (x.step == 1 && y.step == 1) {
-    with_steps(kOne, kOne);
-  } else if (x.step == 1 && y.step == 0) {
-    with_steps(kOne, kZero);
-  } else if (x.step == 0 && y.step == 1) {
-    with_steps(kZero, kOne);
+  if (out_step == 1 && x.step == 1 && y.step == 1) {
+    with_steps(kOne, kOne, kOne);
+  } else if (out_step == 1 && x.step == 1 && y.step == 0) {
+    with_steps(kOne, kZero, kOne);
+  } else if (out_step == 1 && x.step == 0 && y.step == 1) {
+    with_steps(kZero, kOne, kOne);
   } else {
-    with_steps(x.step, y.step);
+    with_steps(x.step, y.step, out_step);
   }
 }
 
@@ -48,28 +76,31 @@ void relate_all(Operand<T> x, Operand<T> y, int64_t count, bool* __restrict out)
 }  // namespace TORCH_PADDLE_ISA
 
 template <Isa isa, class T>
-void compare(Relation relation, Operand<T> x, Operand<T> y, int64_t count, bool* out) {
+void compare(Relation relation, Operand<T> x, Operand<T> y, int64_t count, bool* out,
+             int64_t out_step) {
   using TORCH_PADDLE_ISA::relate_all;
-  switch (relation) {
-    case Relation::kLess:
-      relate_all<Relation::kLess>(x, y, count, out);
-      break;
-    case Relation::kLessEqual:
-      relate_all<Relation::kLessEqual>(x, y, count, out);
-      break;
-    case Relation::kEqual:
-      relate_all<Relation::kEqual>(x, y, count, out);
-      break;
-    case Relation::kNotEqual:
-      relate_all<Relation::kNotEqual>(x, y, count, out);
-      break;
+  auto* loop = relation == Relation::kEqual ? relate_all<Relation::kEqual, T>
+                                            : relate_all<Relation::kNotEqual, T>;
+  if constexpr (std::totally_ordered<T>) {
+    loop = relation == Relation::kLess ? relate_all<Relation::kLess, T> : loop;
+    loop = relation == Relation::kLessEqual ? relate_all<Relation::kLessEqual, T> : loop;
   }
+  loop(x, y, count, out, out_step);
 }
 
 constexpr Isa kIsa = Isa::TORCH_PADDLE_ISA;
-template void compare<kIsa>(Relation, Operand<float>, Operand<float>, int64_t, bool*);
-template void compare<kIsa>(Relation, Operand<double>, Operand<double>, int64_t, bool*);
-template void compare<kIsa>(Relation, Operand<int32_t>, Operand<int32_t>, int64_t, bool*);
-template void compare<kIsa>(Relation, Operand<int64_t>, Operand<int64_t>, int64_t, bool*);
+using Complex64 = std::complex<float>;
+using Complex128 = std::complex<double>;
+template void compare<kIsa>(Relation, Operand<float>, Operand<float>, int64_t, bool*, int64_t);
+template void compare<kIsa>(Relation, Operand<double>, Operand<double>, int64_t, bool*, int64_t);
+template void compare<kIsa>(Relation, Operand<BFloat16>, Operand<BFloat16>, int64_t, bool*,
+                            int64_t);
+template void compare<kIsa>(Relation, Operand<uint8_t>, Operand<uint8_t>, int64_t, bool*, int64_t);
+template void compare<kIsa>(Relation, Operand<int32_t>, Operand<int32_t>, int64_t, bool*, int64_t);
+template void compare<kIsa>(Relation, Operand<int64_t>, Operand<int64_t>, int64_t, bool*, int64_t);
+template void compare<kIsa>(Relation, Operand<Complex64>, Operand<Complex64>, int64_t, bool*,
+                            int64_t);
+template void compare<kIsa>(Relation, Operand<Complex128>, Operand<Complex128>, int64_t, bool*,
+                            int64_t);
 
 }  // namespace torch_paddle::kernels::cpu

@@ -19,8 +19,9 @@ struct Operand {
   int64_t step;
 };
 
-// `out` is contiguous. T is float, double, int32_t or int64_t.
+// T is float, double, BFloat16, uint8_t, int32_t or int64_t, or std::complex if nothing is ordered.
 template <Isa isa, class T>
-void compare(Relation relation, Operand<T> x, Operand<T> y, int64_t count, bool* out);
+void compare(Relation relation, Operand<T> x, Operand<T> y, int64_t count, bool* out,
+             int64_t out_step);
 
 }  // namespace torch_paddle::kernels::cpu

@@ -1,5 +1,6 @@
 #include "ops/detail/checks.h"
 
+#include <ATen/EmptyTensor.h>
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
@@ -20,7 +21,45 @@ std::vector<int64_t> unravel(at::IntArrayRef sizes, int64_t flat_index) {
   return index;
 }
 
+std::string subject(const char* op, const char* name, std::optional<size_t> position) {
+  return c10::str(op, ": ", name, position ? c10::str("[", *position, "]") : "");
+}
+
+// Tracers, transforms and other devices have tensors whose values are not in their storage.
+bool has_lost_storage(const at::Tensor& tensor) {
+  using c10::DispatchKey;
+  constexpr c10::DispatchKeySet kWithoutValues{
+      DispatchKey::Python,           DispatchKey::Functionalize, DispatchKey::FuncTorchGradWrapper,
+      DispatchKey::FuncTorchBatched, DispatchKey::Batched,       DispatchKey::ZeroTensor};
+  if (!(tensor.is_cpu() || tensor.is_cuda()) || tensor.key_set().has_any(kWithoutValues) ||
+      !tensor.has_storage() || tensor.is_nested() || tensor.numel() == 0) {
+    return false;
+  }
+  return tensor.storage().nbytes() <
+         at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize(),
+                                          tensor.storage_offset());
+}
+
 }  // namespace
+
+void check_storage(const char* op, const char* name, const at::Tensor& tensor,
+                   std::optional<size_t> position) {
+  TORCH_CHECK(!has_lost_storage(tensor), subject(op, name, position), " has shape ", tensor.sizes(),
+              ", but its storage holds only ", tensor.storage().nbytes(),
+              " bytes; it was freed or resized");
+}
+
+void check_readable(const char* op, const char* name, const at::Tensor& tensor,
+                    std::optional<size_t> position) {
+  TORCH_CHECK_NOT_IMPLEMENTED(!tensor.is_nested(), subject(op, name, position),
+                              " is a nested tensor; pad it, or pass its parts one by one");
+  TORCH_CHECK_NOT_IMPLEMENTED(tensor.layout() == at::kStrided, subject(op, name, position),
+                              " must be a dense tensor, but its layout is ", tensor.layout(),
+                              "; call to_dense()");
+  TORCH_CHECK_NOT_IMPLEMENTED(!tensor.is_quantized(), subject(op, name, position),
+                              " is quantized; call dequantize()");
+  check_storage(op, name, tensor, position);
+}
 
 std::string dtype_name(at::ScalarType type) {
   return std::string(c10::getDtypeNames(type).first);
@@ -64,6 +103,7 @@ void check_float_or_complex(const char* op, const at::Tensor& x) {
 
 void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& tensor,
                             const at::Tensor& x) {
+  check_readable(op, name, tensor);
   TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == x.device(), op, ": ", name,
                     " must be on the CPU or on x's device, ", x.device(), ", but it is on ",
                     tensor.device());
@@ -89,6 +129,7 @@ void check_one_for_each_row(const char* op, const char* name, const at::Tensor& 
 }
 
 void check_integers(const char* op, const char* name, const at::Tensor& tensor) {
+  check_readable(op, name, tensor);
   TORCH_CHECK_TYPE(at::isIntegralType(tensor.scalar_type(), /*includeBool=*/false), op, ": ", name,
                    " must hold integers, but it is ", dtype_name(tensor.scalar_type()));
 }

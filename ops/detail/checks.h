@@ -26,12 +26,51 @@ std::string dtype_name(at::ScalarType type);
 // The shortest text that reads back as `value` in `type`.
 std::string format_number(double value, at::ScalarType type = at::kDouble);
 
+// Throws RuntimeError if the storage is too small for `tensor`, as it is once freed. `position` is
+// the tensor's in a list.
+void check_storage(const char* op, const char* name, const at::Tensor& tensor,
+                   std::optional<size_t> position = std::nullopt);
+
+// The same, and if `tensor` is sparse, nested or quantized. Every check starts with this.
+void check_readable(const char* op, const char* name, const at::Tensor& tensor,
+                    std::optional<size_t> position = std::nullopt);
+
+// For an operator that is made of ATen calls, which do take some sparse, nested or quantized
+// tensors: such an argument is blamed only if `run` fails. `check_all(check)` applies `check`,
+// which is one of the two above, to each argument.
+template <class CheckAll, class Run>
+auto run_or_blame(const CheckAll& check_all, const Run& run) {
+  check_all(check_storage);
+  try {
+    return run();
+  } catch (...) {
+    check_all(check_readable);
+    throw;
+  }
+}
+
+template <class Run>
+auto run_or_blame(const char* op, const at::Tensor& x, const Run& run) {
+  return run_or_blame([&](auto check) { check(op, "x", x, std::nullopt); }, run);
+}
+
+template <class Run>
+auto run_or_blame(const char* op, at::TensorList x, const Run& run) {
+  const auto check_all = [&](auto check) {
+    for (size_t i = 0; i < x.size(); ++i) {
+      check(op, "x", x[i], i);
+    }
+  };
+  return run_or_blame(check_all, run);
+}
+
 // Throws RuntimeError, as Paddle does, unless `x` is of one of the four floating-point types.
 kernels::FloatType float_type(const char* op, const at::Tensor& x, const char* name = "x");
 
 // The same, but complex64 and complex128 pass too.
 void check_float_or_complex(const char* op, const at::Tensor& x);
 
+// Also checks that it is readable.
 void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& tensor,
                             const at::Tensor& x);
 
@@ -43,7 +82,7 @@ void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, 
 void check_one_for_each_row(const char* op, const char* name, const at::Tensor& tensor,
                             c10::SymIntArrayRef sizes, c10::SymIntArrayRef rows);
 
-// Throws TypeError for bool too.
+// Throws TypeError for bool too, and checks that it is readable.
 void check_integers(const char* op, const char* name, const at::Tensor& tensor);
 
 // `axis` counted from the front, among `count` places. `x` is for the message.

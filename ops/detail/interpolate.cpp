@@ -77,6 +77,7 @@ Resize check_interpolate(const at::Tensor& x, at::OptionalSymIntArrayRef size,
                          bool align_corners, int64_t align_mode,
                          std::optional<std::string_view> data_format, bool recompute_scale_factor,
                          bool antialias) {
+  check_readable("interpolate", "x", x);
   const Filter filter = parse_mode(mode, x);
   const int64_t dims = x.dim() - 2;
   TORCH_CHECK_VALUE(size.has_value() != scale_factor.has_value(),

@@ -12,6 +12,7 @@ namespace {
 
 c10::SymDimVector check_matrices(const at::Tensor& x, bool hermitian, bool has_tol,
                                  bool has_atol_or_rtol) {
+  check_readable("matrix_rank", "x", x);
   TORCH_CHECK_VALUE(!has_tol || !has_atol_or_rtol,
                     "matrix_rank: pass either tol, or atol and rtol, not both");
   check_float_or_complex("matrix_rank", x);

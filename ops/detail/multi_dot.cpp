@@ -10,6 +10,7 @@ c10::SymDimVector check_multi_dot(at::TensorList x) {
                     "multi_dot: x must hold between 2 and ", kernels::cpu::kMaxChainLength,
                     " tensors, but it holds ", x.size());
   for (size_t i = 0; i < x.size(); ++i) {
+    check_storage("multi_dot", "x", x[i], i);
     const bool is_end = i == 0 || i + 1 == x.size();
     TORCH_CHECK_VALUE(x[i].dim() == 2 || (is_end && x[i].dim() == 1), "multi_dot: x[", i,
                       "] must be ", is_end ? "1-D or 2-D" : "2-D", ", but it has shape ",

@@ -6,6 +6,7 @@ namespace torch_paddle::detail {
 namespace {
 
 void check_key_type(const char* op, const at::Tensor& key) {
+  check_readable(op, "key", key);
   TORCH_CHECK_TYPE(key.scalar_type() == at::kLong || key.scalar_type() == at::kUInt64, op,
                    ": key must be int64 or uint64, but it is ", dtype_name(key.scalar_type()));
 }

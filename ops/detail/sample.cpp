@@ -11,6 +11,7 @@ namespace torch_paddle::detail {
 
 c10::SymIntArrayRef check_token_call(const TokenCall& call) {
   const auto& [op, name, x, settings, optional_key, generator, scored] = call;
+  check_readable(op, name, x);
   float_type(op, x, name);
   TORCH_CHECK_VALUE(x.dim() > 0, op, ": ", name, " must have at least one dimension");
   const c10::SymIntArrayRef rows = x.sym_sizes().slice(0, x.dim() - 1);

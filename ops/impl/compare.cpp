@@ -5,6 +5,7 @@
 #include <ATen/ops/real.h>
 
 #include <algorithm>
+#include <complex>
 #include <limits>
 
 #include "kernels/cpu/compare.h"
@@ -95,13 +96,18 @@ at::Tensor relate_by_kernel(Relation relation, const at::Tensor& x, const at::Te
   kernels::cpu::prefer_huge_pages(iterator.data_ptr(0), iterator.numel());
   // The strides are those of the three tensors within a run, and then between runs.
   iterator.for_each([&](char** data, const int64_t* strides, int64_t length, int64_t runs) {
-    for (int64_t run = 0; run < runs; ++run) {
-      const auto start = [&](int i) { return data[i] + (run * strides[3 + i]); };
+    // Short runs would cost more to start than to do, so the kernel goes across them.
+    const bool across = length < 8 && runs > length;
+    const int64_t* inner = across ? strides + 3 : strides;
+    const int64_t* outer = across ? strides : strides + 3;
+    for (int64_t line = 0; line < (across ? length : runs); ++line) {
+      const auto start = [&](int i) { return data[i] + (line * outer[i]); };
       const auto operand = [&](int i) {
         return kernels::cpu::Operand<T>{reinterpret_cast<const T*>(start(i)),
-                                        strides[i] / static_cast<int64_t>(sizeof(T))};
+                                        inner[i] / static_cast<int64_t>(sizeof(T))};
       };
-      kernel(relation, operand(1), operand(2), length, reinterpret_cast<bool*>(start(0)));
+      kernel(relation, operand(1), operand(2), across ? runs : length,
+             reinterpret_cast<bool*>(start(0)), inner[0]);
     }
   });
   return iterator.output();
@@ -115,11 +121,22 @@ at::Tensor relate(Relation relation, const at::Tensor& x, const at::Tensor& y) {
     };
     return relate_by_aten(relation, flip(x), flip(y));
   }
-  switch (is_plain_cpu(x) && is_plain_cpu(y) ? x.scalar_type() : at::ScalarType::Undefined) {
+  const bool is_ordering = relation == Relation::kLess || relation == Relation::kLessEqual;
+  const bool suits_kernel = is_plain_cpu(x) && is_plain_cpu(y) && !(is_ordering && x.is_complex());
+  switch (suits_kernel ? x.scalar_type() : at::ScalarType::Undefined) {
     case at::kFloat:
       return relate_by_kernel<float>(relation, x, y);
     case at::kDouble:
       return relate_by_kernel<double>(relation, x, y);
+    case at::kBFloat16:
+      return relate_by_kernel<kernels::BFloat16>(relation, x, y);
+    case at::kComplexFloat:
+      return relate_by_kernel<std::complex<float>>(relation, x, y);
+    case at::kComplexDouble:
+      return relate_by_kernel<std::complex<double>>(relation, x, y);
+    case at::kBool:
+    case at::kByte:
+      return relate_by_kernel<uint8_t>(relation, x, y);
     case at::kInt:
       return relate_by_kernel<int32_t>(relation, x, y);
     case at::kLong:

@@ -36,7 +36,7 @@ kernels::cpu::Threads cpu_threads() {
 
 bool is_plain_cpu(const at::Tensor& tensor) {
   return tensor.is_cpu() && !at::isTensorSubclassLike(tensor) && tensor.layout() == at::kStrided &&
-         !tensor.is_nested() && !tensor.is_neg() && !tensor._is_zerotensor();
+         !tensor.is_nested() && !tensor.is_neg() && !tensor.is_conj() && !tensor._is_zerotensor();
 }
 
 at::Tensor cpu_result(at::IntArrayRef sizes, at::ScalarType type) {

@@ -22,6 +22,16 @@ inline void fall_through(torch::Library& library, const char* name,
   }
 }
 
+// Throws for the first argument on the stack that check_readable refuses.
+void check_all_readable(const c10::OperatorHandle& op, torch::jit::Stack* stack);
+
+// The operator's name in messages: without its namespace, or the suffix of a twin.
+std::string public_name(const c10::OperatorHandle& op);
+
+// For an operator that is not composite. A nested tensor would reach none of its kernels and
+// checks.
+void refuse_nested(torch::Library& library, const char* name);
+
 // For an operator that is made of other operators, and takes everything else from them.
 template <class Kernel>
 void implement_composite(torch::Library& library, const char* name, Kernel kernel) {

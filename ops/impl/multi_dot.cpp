@@ -2,6 +2,8 @@
 
 #include <ATen/ops/_unsafe_view.h>
 
+#include "ops/detail/checks.h"
+
 namespace torch_paddle::detail {
 
 at::Tensor TensorAlgebra::from_tensor(const at::Tensor& tensor, bool row, bool column) {
@@ -19,8 +21,10 @@ at::Tensor TensorAlgebra::to_tensor(const at::Tensor& matrix, bool row, bool col
 }
 
 at::Tensor multi_dot_by_mm(at::TensorList x) {
-  check_multi_dot(x);
-  return Chain<TensorAlgebra>(x).product();
+  return run_or_blame("multi_dot", x, [&] {
+    check_multi_dot(x);
+    return Chain<TensorAlgebra>(x).product();
+  });
 }
 
 }  // namespace torch_paddle::detail

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "ops/detail/checks.h"
+#include "ops/detail/fold_in.h"
 #include "ops/detail/random.h"
 #include "ops/fold_in.h"
+#include "ops/impl/dispatch.h"
 #include "ops/impl/matrix_rank.h"
 #include "ops/paddle_stream/routing.h"
 
@@ -15,8 +17,6 @@ namespace torch_paddle {
 namespace {
 
 at::Tensor to_cpu(const char* op, const at::Tensor& x) {
-  TORCH_CHECK_NOT_IMPLEMENTED(!x.is_cpu() && x.layout() == at::kStrided, op,
-                              ": x must be a dense tensor, but its layout is ", x.layout());
   TORCH_WARN_ONCE("torch_paddle has no kernel for ", op, " on ", x.device().type(),
                   ", so the data makes a round trip through the CPU");
   return x.detach().cpu();
@@ -35,6 +35,7 @@ at::Tensor matrix_rank_via_cpu(const detail::RankCall& call) {
 }
 
 at::Tensor fold_in_via_cpu(const at::Tensor& key, const at::Tensor& data) {
+  detail::check_fold_in(key, data);
   const at::Tensor& away = key.is_cpu() ? data : key;
   const at::Tensor moved = to_cpu("fold_in", away);
   return (key.is_cpu() ? fold_in(key, moved) : fold_in(moved, data.cpu())).to(away.device());
@@ -44,8 +45,9 @@ at::Tensor fold_in_via_cpu(const at::Tensor& key, const at::Tensor& data) {
 
 void detail::sample_via_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::FunctionSchema& schema = op.schema();
-  std::string name = schema.name().substr(schema.name().rfind(':') + 1);
-  name = name.substr(0, name.find("_unchecked"));
+  const std::string name = public_name(op);
+  // Sparse and quantized tensors get here too.
+  check_all_readable(op, stack);
   const auto arguments = stack->end() - std::ssize(schema.arguments());
   c10::IValue& key = arguments[schema.argumentIndexWithName("key").value_or(0)];
   std::optional<at::Generator> generator;

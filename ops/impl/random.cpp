@@ -24,6 +24,7 @@ void define_drawing(torch::Library& library, const std::string& schema, std::vec
 void define_sampler(torch::Library& library, const std::string& name, const std::string& signature,
                     std::vector<at::Tag> tags) {
   define_drawing(library, name + signature, std::move(tags));
+  refuse_nested(library, name.c_str());
   fall_through(library, name.c_str(), {c10::DispatchKey::Autograd});
   library.impl(name.c_str(), c10::DispatchKey::CompositeExplicitAutograd,
                torch::CppFunction::makeFromBoxedFunction<sample_via_cpu>());

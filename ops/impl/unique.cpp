@@ -77,6 +77,8 @@ Grouping group_on_cpu(const at::Tensor& rows, Wanted wanted) {
       return group_by_kernel<float>(rows.contiguous(), wanted);
     case at::kDouble:
       return group_by_kernel<double>(rows.contiguous(), wanted);
+    case at::kByte:
+      return group_by_kernel<uint8_t>(rows.contiguous(), wanted);
     case at::kInt:
       return group_by_kernel<int32_t>(rows.contiguous(), wanted);
     default:

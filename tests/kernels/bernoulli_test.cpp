@@ -71,7 +71,7 @@ TYPED_TEST(Bernoulli, MatchesItsDefinitionAtRaggedSizesAndAlignments) {
 }
 
 TYPED_TEST(Bernoulli, TakesAKeyForEachRow) {
-  for (const int64_t length : {1, 5, 16, 1030}) {
+  for (const int64_t length : {1, 5, 8, 16, 1030}) {
     constexpr int64_t kRows = 150;
     std::vector<int64_t> keys(2 * kRows);
     std::iota(keys.begin(), keys.end(), -7);

@@ -11,7 +11,7 @@ namespace {
 
 template <class T>
 class Compare : public ::testing::Test {};
-using Types = ::testing::Types<float, double, int32_t, int64_t>;
+using Types = ::testing::Types<float, double, uint8_t, int32_t, int64_t>;
 TYPED_TEST_SUITE(Compare, Types);
 
 TYPED_TEST(Compare, FollowsEveryPairOfSteps) {
@@ -30,13 +30,15 @@ TYPED_TEST(Compare, FollowsEveryPairOfSteps) {
       const std::vector<T> y = cycle(steps % 3, 5);
       for (const Relation relation :
            {Relation::kLess, Relation::kLessEqual, Relation::kEqual, Relation::kNotEqual}) {
-        bool out[kCount];
-        compare<isa, T>(relation, {x.data(), steps / 3}, {y.data(), steps % 3}, kCount, out);
+        bool out[2 * kCount];
+        const int64_t out_step = steps == 4 && relation == Relation::kLess ? 2 : 1;
+        compare<isa, T>(relation, {x.data(), steps / 3}, {y.data(), steps % 3}, kCount, out,
+                        out_step);
         for (int64_t i = 0; i < kCount; ++i) {
           const T a = x[i * (steps / 3)];
           const T b = y[i * (steps % 3)];
           const bool expected[] = {a < b, a <= b, a == b, a != b};
-          ASSERT_EQ(out[i], expected[static_cast<int>(relation)]) << name << " at " << i;
+          ASSERT_EQ(out[i * out_step], expected[static_cast<int>(relation)]) << name << " at " << i;
         }
       }
     }

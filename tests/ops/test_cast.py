@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 from support.parity import DTYPES, FLOAT8, assert_same, name_of, to_paddle, to_torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import torch_paddle as tp
 
@@ -94,3 +95,15 @@ def test_the_gradient_passes_through_saturation(target, device):
     x = torch.tensor([1, 1e9, math.inf], device=device, requires_grad=True)
     tp.cast(tp.cast(x, target), "float32").backward(torch.tensor([1.0, 2, 4], device=device))
     assert (x.tolist(), x.grad.tolist()) == ([1, 1e9, math.inf], [1, 2, 4])
+
+
+@pytest.mark.parametrize("target", FLOAT8, ids=name_of)
+def test_float8_is_the_same_in_a_graph(target):
+    x = many_values(torch.float32)
+    traced = make_fx(lambda t: tp.cast(t, target))(x)
+    assert torch.equal(traced(x).view(torch.uint8), tp.cast(x, target).view(torch.uint8))
+
+
+def test_float64_rounds_twice_on_its_way_to_float16():
+    x = torch.tensor(1 + 2**-11 + 2**-40, dtype=torch.float64)
+    assert tp.cast(x, "float16") == 1

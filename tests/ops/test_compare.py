@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from support.parity import COMPLEX, DTYPES, FLOAT8, SPECIAL, name_of
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import torch_paddle as tp
 
@@ -117,3 +118,23 @@ def test_a_changing_float_does_not_recompile(device):
     with torch._dynamo.config.patch(error_on_recompile=True):
         for y in [0.1, 0.3, 0.7]:
             torch.testing.assert_close(compiled(x, y), masks(x, y))
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.bool, torch.uint8, torch.bfloat16, torch.float32, *COMPLEX], ids=str
+)
+def test_the_cpu_kernel_agrees_with_the_aten_calls_of_a_graph(dtype):
+    values = torch.tensor([*SPECIAL, 9.9e-16, 1.001e-15, 1.01e-15], dtype=torch.float64)
+    if dtype.is_complex:
+        values = torch.complex(*torch.cartesian_prod(values, values).T)
+    x = (
+        values.to(dtype)
+        if dtype.is_floating_point or dtype.is_complex
+        else torch.arange(9).to(dtype)
+    )
+    for function in [tp.equal, tp.not_equal, tp.less_than, tp.greater_equal]:
+        for pair in [(x[:, None], x), (x[:, None], x[:3]), (x.conj(), x.roll(1))]:
+            assert torch.equal(
+                function(*pair),
+                make_fx(getattr(torch.ops.torch_paddle, function.__name__).default)(*pair)(*pair),
+            )

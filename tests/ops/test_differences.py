@@ -44,6 +44,10 @@ def distinct(results):
     return f"{len(results[0].unique())} distinct"
 
 
+def rounded(results):
+    return str(results[-1].flatten().round().long().tolist())
+
+
 def significant(results):
     return f"{results[0].item():.2g}"
 
@@ -275,6 +279,14 @@ ROWS = [
         "training on the one value 3",
         [tensor([[3.0]]), tensor([0.0]), tensor([1.0]), None, None, True],
         torch.nn.functional.batch_norm,
+    ),
+    row(
+        "batch_norm",
+        "gradient of `[[0], [2]]`, not training, `use_global_stats=False`",
+        [tensor([[0.0], [2.0]], requires_grad=True), tensor([0.0]), tensor([1.0])],
+        torch_gradient(torch.nn.functional.batch_norm),
+        rounded,
+        use_global_stats=False,
     ),
     row(
         "batch_norm",

@@ -77,7 +77,6 @@ def test_batch_norm(valid, paddle):
         data_format = draw(one_of(["NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC"]))
         shape = [draw(st.integers(4, 6)), *draw(shapes(max_dims=3, sizes=(1, 2, 3)))]
         shape.insert(1 if data_format[1] == "C" else len(shape), channels)
-        x = normal(draw, dtype, shape, requires_grad=True)
         mean, variance = (draw(inputs(dtype, [channels], [0.5, 1.0, 3.0])) for _ in range(2))
         has_weight, has_bias = draw(st.booleans()), draw(st.booleans())
         # Paddle has no gradient for one without the other.
@@ -92,6 +91,12 @@ def test_batch_norm(valid, paddle):
             "data_format": data_format,
             "use_global_stats": draw(one_of([None, None, True, False])),
         }
+        has_gradient = options["training"] or options["use_global_stats"] is not False
+        x = normal(draw, dtype, shape, has_gradient)
+        affine = [
+            each and each._replace(requires_grad=each.requires_grad and has_gradient)
+            for each in affine
+        ]
         fault = None if valid else draw(one_of(["format", "rank", "mean", "dtype"]))
         if fault == "format":
             options["data_format"] = "CHW"

@@ -307,3 +307,18 @@ def test_vmap(device):
         assert torch.equal(torch.vmap(tp.matrix_rank, (x_dim, tol_dim))(*args), expected)
     with pytest.raises(ValueError, match="at least 2 dimensions"):
         torch.vmap(tp.matrix_rank)(x[0, 0])
+
+
+@pytest.mark.parametrize("size", [48, 49])
+def test_flushing_denormals_does_not_change_a_rank(size):
+    x = torch.eye(size) * 1e-40
+    assert torch.set_flush_denormal(True)
+    try:
+        assert tp.matrix_rank(x) == size
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def test_the_default_threshold_grows_with_the_size():
+    x = torch.randn(2**23, 3)
+    assert (tp.matrix_rank(x), tp.matrix_rank(x, rtol=1e-5)) == (0, 3)

@@ -50,7 +50,7 @@ def dropout(
         _arguments.refuse_export("dropout")
     axes = None if axis is None else _arguments.axes("dropout", axis)
     result: Tensor = ops.dropout.default(
-        x, p, axes, training, mode, _arguments.beside(key, x), generator=generator
+        x, p, axes, training, mode, _arguments.key("dropout", key, x), generator=generator
     )
     return x.copy_(result) if inplace and result is not x else result
 
@@ -156,7 +156,7 @@ def _each(name: str, values: Any, kind: type[_Number], x: Tensor) -> list[_Numbe
     if values is None:
         return None
     if not isinstance(values, (int, float, list, tuple)) and hasattr(values, "tolist"):
-        values = values.tolist()
+        values = _arguments.readable("interpolate", name, values).tolist()
     if not isinstance(values, (list, tuple)):
         values = [values] * (x.dim() - 2)
     return [

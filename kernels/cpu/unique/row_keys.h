@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 #include <vector>
 
@@ -67,6 +68,10 @@ class TypedRowKeys final : public RowKeys {
   }
 
   [[nodiscard]] bool precedes(int64_t a, int64_t b) const override {
+    if constexpr (sizeof(T) == 1) {
+      const int order = std::memcmp(row(a), row(b), width_);
+      return order != 0 ? order < 0 : a < b;
+    }
     for (int64_t column = 0; column < width_; ++column) {
       if (code(row(a)[column]) != code(row(b)[column])) {
         return code(row(a)[column]) < code(row(b)[column]);
@@ -107,9 +112,10 @@ class TypedRowKeys final : public RowKeys {
   }
 
  private:
-  using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+  using Bits = std::conditional_t<std::is_unsigned_v<T>, T,
+                                  std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
   static constexpr int kTop = (8 * sizeof(T)) - 1;
-  static constexpr Bits kSign = Bits{1} << kTop;
+  static constexpr Bits kSign = std::is_unsigned_v<T> ? 0 : Bits{1} << kTop;
 
   struct Field {
     int64_t column;

@@ -258,6 +258,7 @@ void unique(const UniqueArgs<T>& args, const Threads& threads) {
 
 template void unique(const UniqueArgs<float>&, const Threads&);
 template void unique(const UniqueArgs<double>&, const Threads&);
+template void unique(const UniqueArgs<uint8_t>&, const Threads&);
 template void unique(const UniqueArgs<int32_t>&, const Threads&);
 template void unique(const UniqueArgs<int64_t>&, const Threads&);
 

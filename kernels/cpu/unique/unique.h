@@ -27,7 +27,7 @@ struct UniqueArgs {
   std::function<Groups<T>(int64_t count)> allocate;
 };
 
-// T is float, double, int32_t or int64_t.
+// T is float, double, uint8_t, int32_t or int64_t.
 template <class T>
 void unique(const UniqueArgs<T>& args, const Threads& threads);
 
