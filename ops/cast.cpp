@@ -2,15 +2,14 @@
 
 #include <ATen/Dispatch.h>
 #include <ATen/TensorIterator.h>
-#include <ATen/ops/empty_like.h>
 #include <ATen/ops/full_like.h>
 #include <ATen/ops/real.h>
 #include <torch/library.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <type_traits>
-#include <utility>
 
 #include "ops/detail/checks.h"
 #include "ops/impl/cpu.h"
@@ -45,26 +44,38 @@ Float8 to_float8(float value) {
   }
 }
 
-// One pass and no temporaries, where with_float8_overflow takes seven.
+// Rewrites the few blocks in which ATen's cast came near the largest value, with no temporaries.
+template <class Float8, class T>
+void mend_run(Float8* result, const char* x, int64_t x_step, int64_t length) {
+  constexpr int64_t kBlock = 64;
+  constexpr uint8_t kNearLargest = std::is_same_v<Float8, c10::Float8_e5m2> ? 0x7b : 0x7e;
+  for (int64_t first = 0; first < length; first += kBlock) {
+    const int64_t end = std::min(first + kBlock, length);
+    uint8_t largest = 0;
+    for (int64_t i = first; i < end; ++i) {
+      largest = std::max(largest, static_cast<uint8_t>(result[i].x & 0x7fU));
+    }
+    for (int64_t i = first; largest >= kNearLargest && i < end; ++i) {
+      result[i] =
+          to_float8<Float8>(static_cast<float>(*reinterpret_cast<const T*>(x + (i * x_step))));
+    }
+  }
+}
+
 template <class Float8>
-void fill_float8(const at::Tensor& result, const at::Tensor& x) {
+void mend_overflow(const at::Tensor& result, const at::Tensor& x) {
   auto iterator = at::TensorIteratorConfig()
                       .check_all_same_dtype(false)
                       .add_output(result)
                       .add_const_input(x)
                       .build();
-  AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "cast", [&] {
-    // The strides are those of the two tensors within a run, and then between runs.
-    iterator.for_each([](char** data, const int64_t* strides, int64_t length, int64_t runs) {
-      const auto [to_step, from_step] = std::pair{strides[0], strides[1]};
+  // The strides are those of the two tensors within a run, where `result` is dense, and then
+  // between runs.
+  iterator.for_each([&](char** data, const int64_t* strides, int64_t length, int64_t runs) {
+    AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, x.scalar_type(), "cast", [&] {
       for (int64_t run = 0; run < runs; ++run) {
-        const auto [to, from] =
-            std::pair{data[0] + (run * strides[2]), data[1] + (run * strides[3])};
-        for (int64_t i = 0; i < length; ++i) {
-          const auto value =
-              static_cast<float>(*reinterpret_cast<const scalar_t*>(from + (i * from_step)));
-          *reinterpret_cast<Float8*>(to + (i * to_step)) = to_float8<Float8>(value);
-        }
+        mend_run<Float8, scalar_t>(reinterpret_cast<Float8*>(data[0] + (run * strides[2])),
+                                   data[1] + (run * strides[3]), strides[1], length);
       }
     });
   });
@@ -78,11 +89,9 @@ at::Tensor convert(const at::Tensor& x, at::ScalarType dtype) {
     return source.to(dtype, /*non_blocking=*/false, /*copy=*/true);
   }
   if (detail::is_plain_cpu(source) && source.is_floating_point() && source.itemsize() > 1) {
-    // ATen's cast supplies the gradient.
-    const bool tracked = source.requires_grad() || source._fw_grad(0).defined();
-    at::Tensor result = tracked ? source.to(dtype) : at::empty_like(source, dtype);
-    (dtype == at::kFloat8_e5m2 ? fill_float8<c10::Float8_e5m2>
-                               : fill_float8<c10::Float8_e4m3fn>)(result, source);
+    at::Tensor result = source.to(dtype);
+    (dtype == at::kFloat8_e5m2 ? mend_overflow<c10::Float8_e5m2>
+                               : mend_overflow<c10::Float8_e4m3fn>)(result, source);
     return result;
   }
   const at::Tensor wide = source.to(at::kFloat, /*non_blocking=*/false, /*copy=*/true);

@@ -29,7 +29,9 @@ int is_equal(T a, T b) {
 }
 
 int is_equal(BFloat16 a, BFloat16 b) {
-  return int{widen(a) == widen(b)} | is_close(widen(narrow<BFloat16>(widen(a) - widen(b))), 0.0F);
+  // Paddle rounds the difference to bfloat16. This is the largest that stays below the tolerance.
+  constexpr float kMostDifference = 0x1.21p-50F;
+  return int{widen(a) == widen(b)} | int{std::abs(widen(a) - widen(b)) <= kMostDifference};
 }
 
 // Paddle compares both parts exactly once either is too large for a float32.
