@@ -1,6 +1,7 @@
 #include "ops/batch_norm.h"
 
 #include <ATen/Context.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/_batch_norm_impl_index.h>
 #include <ATen/ops/batch_norm.h>
 #include <torch/library.h>
@@ -68,10 +69,13 @@ at::Tensor batch_norm_composite(const at::Tensor& x, const at::Tensor& running_m
   };
   const bool cudnn = at::globalContext().userEnabledCuDNN();
   if (!from_batch) {
-    // ATen's gradient is wrong on the CPU if the statistics are strided.
-    return shaped(at::batch_norm(input, weight, bias, untracked(running_mean).contiguous(),
-                                 untracked(running_var).contiguous(), /*training=*/false,
-                                 /*momentum=*/0, epsilon, cudnn));
+    // Backward needs its own copy: a training call may update them first, and ATen's gradient is
+    // wrong on the CPU if they are strided.
+    const auto kept = [&](const at::Tensor& t) {
+      return at::GradMode::is_enabled() ? untracked(t).clone(at::MemoryFormat::Contiguous) : t;
+    };
+    return shaped(at::batch_norm(input, weight, bias, kept(running_mean), kept(running_var),
+                                 /*training=*/false, /*momentum=*/0, epsilon, cudnn));
   }
   c10::SymInt count = x.sym_size(0);
   for (int64_t dim = 2; dim < x.dim(); ++dim) {
@@ -89,7 +93,11 @@ at::Tensor batch_norm_composite(const at::Tensor& x, const at::Tensor& running_m
     untracked(running).lerp_(batch.to(running.scalar_type()), 1 - momentum);
   };
   update(running_mean, untracked(mean));
-  update(running_var, untracked(inverse_deviation).pow(-2).sub_(epsilon));
+  // The deviation spares a pass over x, unless it is too coarse, or may be infinite.
+  const bool is_invertible = inverse_deviation.element_size() > 2 && epsilon > 0;
+  update(running_var, is_invertible
+                          ? untracked(inverse_deviation).pow(-2).sub_(epsilon).relu_()
+                          : untracked(input).transpose(0, 1).flatten(1).var(1, /*unbiased=*/false));
   return shaped(y);
 }
 

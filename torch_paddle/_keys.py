@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,6 +65,8 @@ def as_words(op: str, name: str, value: Any) -> Any:  # noqa: ANN401
         return wrap_word(value)
     if isinstance(value, (*_arguments.TENSORS, torch.SymInt)):
         return value
+    if isinstance(value, np.ndarray) and torch.compiler.is_dynamo_compiling():
+        return torch.as_tensor(value)
 
     def wrapped(item: Any) -> Any:  # noqa: ANN401
         if getattr(item, "ndim", 0) > 0:

@@ -92,7 +92,7 @@ def sample(
     # torch.compile would compile again for each value of a float argument.
     if not (is_plain and 0 <= top_k < 2**63 and isinstance(logits, Tensor)) or compiling:
         logits = _arguments.tensor("sample", "logits", logits)
-        settings = [_setting(*pair) for pair in zip(_NAMES, settings, strict=True)]
+        settings = [_setting("sample", *pair) for pair in zip(_NAMES, settings, strict=True)]
         if compiling or any(isinstance(each, _arguments.TENSORS) for each in settings):
             twins = _WITH_TENSORS
             settings = [_as_tensor(*pair, logits) for pair in zip(settings, _OFF, strict=True)]
@@ -138,10 +138,10 @@ def top_p_sampling(
     x = _arguments.tensor(op, "x", x)
 
     def by_row(name: str, value: Any, dtype: torch.dtype) -> Tensor | None:  # noqa: ANN401
+        if value is not None and dtype.is_floating_point:
+            value = _setting(op, name, value)
         if value is None or isinstance(value, _arguments.TENSORS):
             return _arguments.beside(cast("Tensor | None", value), x)
-        if dtype.is_floating_point:
-            value = _arguments.number(op, name, value, float)
         return _arguments.as_tensor(value, x, dtype)
 
     seeds = None if topp_seed is None else as_words(op, "topp_seed", topp_seed)
@@ -158,7 +158,7 @@ def top_p_sampling(
     return tuple(results[i] for i in range(4 if return_top else 2))
 
 
-def _setting(name: str, value: Any) -> Any:  # noqa: ANN401
+def _setting(op: str, name: str, value: Any) -> Any:  # noqa: ANN401
     """A number of the schema's type, or a tensor."""
     if isinstance(value, (*_arguments.TENSORS, torch.SymInt, torch.SymFloat)):
         return value
@@ -171,7 +171,7 @@ def _setting(name: str, value: Any) -> Any:  # noqa: ANN401
     if not isinstance(value, int if name == "top_k" else (int, float)):
         kind = "an integer" if name == "top_k" else "a number"
         raise TypeError(
-            f"sample: {name} must be {kind} or a tensor, but it is {_arguments.type_name(value)}"
+            f"{op}: {name} must be {kind} or a tensor, but it is {_arguments.type_name(value)}"
         )
     return max(min(value, 2**62), 0) if name == "top_k" else float(value)
 

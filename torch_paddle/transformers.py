@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import warnings
 from typing import Any
 
 import torch
@@ -61,7 +62,10 @@ def generate(model: Any, *args: Any, seeds: Words | None = None, **kwargs: Any) 
         stored = (getattr(each, name, None) for each in (config, model.generation_config))
         return kwargs.get(name, next((value for value in stored if value is not None), default))
 
-    if not option("do_sample", seeds is not None):
+    do_sample = option("do_sample")
+    if not (seeds is not None if do_sample is None else do_sample):
+        if seeds is not None:
+            warnings.warn("generate: do_sample is False, so the seeds do nothing", stacklevel=2)
         return model.generate(*args[:1], **kwargs)
     for name, (reason, harmless) in _REFUSED.items():
         if (value := option(name)) is not None and value not in harmless:
@@ -70,6 +74,14 @@ def generate(model: Any, *args: Any, seeds: Words | None = None, **kwargs: Any) 
         raise NotImplementedError(
             "generate: cannot honour cache_implementation='paged': it calls no logits processor"
         )
+    mask = kwargs.get("attention_mask")
+    if seeds is not None and mask is not None and not model.config.is_encoder_decoder:
+        for name in ("min_length", "no_repeat_ngram_size"):
+            if option(name) and not mask.all():
+                raise NotImplementedError(
+                    f"generate: cannot honour {name} with seeds and padded prompts: transformers "
+                    "counts the padding, so a request's tokens would depend on its neighbours"
+                )
     settings = {
         name: off if (value := option(name, default)) is None else value
         for name, (default, off) in _SETTINGS.items()

@@ -124,7 +124,10 @@ def test_a_changing_float_does_not_recompile(device):
     "dtype", [torch.bool, torch.uint8, torch.bfloat16, torch.float32, *COMPLEX], ids=str
 )
 def test_the_cpu_kernel_agrees_with_the_aten_calls_of_a_graph(dtype):
-    values = torch.tensor([*SPECIAL, 9.9e-16, 1.001e-15, 1.01e-15, 2**-50 * 1.125, -(2**-58), -(2**-58) * 1.01], dtype=torch.float64)
+    values = torch.tensor(
+        [*SPECIAL, 9.9e-16, 1.001e-15, 1.01e-15, 2**-50 * 1.125, -(2**-58), -(2**-58) * 1.01],
+        dtype=torch.float64,
+    )
     if dtype.is_complex:
         values = torch.complex(*torch.cartesian_prod(values, values).T)
     x = (

@@ -137,6 +137,28 @@ def test_batch_norm_layers_keep_paddles_statistics(name, shape, options, paddle,
         ours(torch.ones([3] * 6))
 
 
+@pytest.mark.parametrize("epsilon", [1e-5, 1e-3, 0.0])
+def test_batch_norm_keeps_a_small_or_zero_variance(epsilon, dtype, device):
+    x = torch.tensor([[1, 2**-7], [1, -(2**-7)]], dtype=dtype, device=device)
+    layer = tp.nn.BatchNorm1D(2, 0.0, epsilon, device=device, dtype=dtype)
+    layer(x)
+    assert (layer.running_var >= 0).all()
+    assert layer.running_var.tolist() == pytest.approx([0, 2**-14], abs=1e-9)
+
+
+def test_batch_norm_may_train_between_an_evaluation_and_its_backward():
+    layer, x = tp.nn.BatchNorm1D(2, epsilon=0.0), torch.randn(4, 2, requires_grad=True)
+    frozen = layer.eval()(x)
+    layer.train()(x)
+    assert torch.equal(torch.autograd.grad(frozen.sum(), x)[0], torch.ones(4, 2))
+
+
+def test_fx_traces_the_layers():
+    layers = torch.nn.Sequential(tp.nn.BatchNorm1D(2), tp.nn.Dropout()).eval()
+    x = torch.randn(3, 2)
+    assert torch.equal(torch.fx.symbolic_trace(layers)(x), layers(x))
+
+
 MODES = {1: ["linear"], 2: ["nearest", "bilinear", "bicubic"], 3: ["nearest", "trilinear"]}
 
 

@@ -194,3 +194,16 @@ def test_a_slip_in_the_order_is_noticed():
 def test_bad_arguments(module, source, options, error, message):
     with pytest.raises(error, match=message):
         tp.load_state_dict(module, source, **options)
+
+
+@pytest.mark.parametrize("wrap", [nn.utils.spectral_norm, nn.utils.parametrizations.weight_norm])
+def test_a_reparametrised_linear_is_refused(wrap):
+    module = nn.Sequential(wrap(nn.Linear(3, 3)))
+    with pytest.raises(ValueError, match="the weight of 0 is reparametrised"):
+        tp.load_state_dict(module, module.state_dict())
+
+
+def test_a_compiled_module_loads_by_its_own_names():
+    module, weight = nn.Linear(2, 2, bias=False), torch.rand(2, 2)
+    tp.load_state_dict(torch.compile(module), {"weight": weight})
+    assert torch.equal(module.weight, weight.T)

@@ -35,6 +35,11 @@ def test_key_refuses_other_things_than_integers(seeds):
         tp.key(seeds)
 
 
+def test_key_takes_an_array_in_compiled_code():
+    make = torch.compile(lambda seeds: tp.key(seeds, 4), backend="aot_eager", fullgraph=True)
+    assert make(np.arange(2)).tolist() == [[0, 4], [1, 4]]
+
+
 @given(st.integers(), st.integers(), st.integers())
 def test_fold_in_follows_its_written_definition(device, seed, step, data):
     folded = tp.fold_in(tp.key(seed, step, device=device), data)

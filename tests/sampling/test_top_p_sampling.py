@@ -55,6 +55,12 @@ def test_seeds(device):
     assert draw(slice(7, 8), topp_seed=[7]) == draw(topp_seed=seeds)[7]
 
 
+def test_ps_may_be_a_list_or_an_array():
+    x, ps = torch.rand(3, 50), torch.tensor([0.5, 2, 9])
+    for same in [ps.tolist(), ps.numpy()]:
+        assert torch.equal(*(tp.top_p_sampling(x, each, seed=1)[1] for each in (ps, same)))
+
+
 def test_return_top(device):
     x = torch.rand(3, 100, device=device)
     *_, values, indices = tp.top_p_sampling(x, 0.5, k=30, return_top=True)

@@ -73,6 +73,7 @@ def test_a_request_depends_on_its_seed_alone(model, encode):
         ({"do_sample": True}, None, {"do_sample": False}, (0.0,)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:generate. do_sample is False")
 def test_honours_each_config(of_model, config, options, settings, model, encode, monkeypatch):
     for name, value in of_model.items():
         monkeypatch.setattr(model.generation_config, name, value)
@@ -139,3 +140,16 @@ def test_refuses_what_it_cannot_honour(option, model, encode, monkeypatch):
 def test_needs_a_seed_for_each_request(model, encode):
     with pytest.raises(ValueError, match="there are 3 requests"):
         generate(model, **encode(PROMPTS), seeds=[1, 2], **SHORT)
+
+
+@pytest.mark.parametrize("name", ["min_length", "no_repeat_ngram_size"])
+def test_refuses_options_that_count_the_padding(name, model, encode):
+    with pytest.raises(NotImplementedError, match=f"{name} with seeds and padded"):
+        generate(model, **encode(PROMPTS), seeds=1, **{name: 2}, **SHORT)
+    assert generate(model, **encode(PROMPTS[1:2]), seeds=1, **{name: 2}, **SHORT).shape == (1, 8)
+
+
+def test_warns_of_seeds_that_do_nothing(model, encode, monkeypatch):
+    monkeypatch.setattr(model.generation_config, "do_sample", False)
+    with pytest.warns(UserWarning, match="the seeds do nothing"):
+        generate(model, **encode(PROMPTS[1:2]), seeds=1, **SHORT)

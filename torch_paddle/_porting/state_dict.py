@@ -60,6 +60,15 @@ def load_state_dict(
             "load_state_dict: TorchScript hides the layers' types, which decide what is "
             "transposed; load before scripting"
         )
+    # torch.compile's wrapper would prefix every name.
+    module = getattr(module, "_orig_mod", module)
+    for path, layer in module.named_modules():
+        if isinstance(layer, nn.Linear) and "weight" not in layer.state_dict():
+            raise ValueError(
+                f"load_state_dict: the weight of {path or 'this Linear'} is reparametrised, as by "
+                "weight_norm, so its parts have no layout in common with Paddle's. Load a plain "
+                "weight, and reparametrise afterwards"
+            )
     if match not in ("name", "order"):
         raise ValueError(f"load_state_dict: match must be 'name' or 'order', but it is {match!r}")
     if not (rename is None or callable(rename) or isinstance(rename, Mapping)):

@@ -55,30 +55,35 @@ class _BatchNorm(torch.nn.Module):
         epsilon: float = 1e-5,
         weight_attr: bool | None = None,
         bias_attr: bool | None = None,
-        data_format: str = "NCHW",
+        data_format: str | None = None,
         use_global_stats: bool | None = None,
         name: str | None = None,
+        *,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
         self.num_features = num_features
         self.momentum = float(momentum)
         self.epsilon = float(epsilon)
-        self.data_format = data_format
         self.use_global_stats = use_global_stats
         self.ranks = list(self._RANKS)  # type: ignore[arg-type]
+        self.data_format = data_format or {3: "NCL", 4: "NCHW", 5: "NCDHW"}[self.ranks[-1]]
+        ones = torch.ones(num_features, device=device, dtype=dtype)
         for part, wanted, start in [("weight", weight_attr, 1.0), ("bias", bias_attr, 0.0)]:
             if not isinstance(wanted, (bool, type(None))):
                 raise TypeError(
                     f"{type(self).__name__}: {part}_attr must be False, to leave the {part} out, "
                     f"or None, but it is {_arguments.type_name(wanted)}"
                 )
-            values = torch.nn.Parameter(torch.full((num_features,), start))
+            values = torch.nn.Parameter(ones * start)
             self.register_parameter(part, None if wanted is False else values)
-        self.register_buffer("running_mean", torch.zeros(num_features))
-        self.register_buffer("running_var", torch.ones(num_features))
+        self.register_buffer("running_mean", ones * 0)
+        self.register_buffer("running_var", ones)
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.dim() not in self.ranks:
+        # torch.fx traces with a stand-in.
+        if isinstance(input, Tensor) and input.dim() not in self.ranks:
             raise ValueError(
                 f"batch_norm: this layer takes {self.ranks} dimensions, not {input.dim()}"
             )
