@@ -35,7 +35,7 @@ bool aten_agrees(const at::Tensor& x, const Resize& resize) {
   if (resize.filter == Filter::kArea || resize.antialias || resize.align_corners) {
     return true;
   }
-  if (resize.from_origin || !(x.is_floating_point() || x.scalar_type() == at::kByte)) {
+  if (resize.from_origin || (!x.is_floating_point() && x.scalar_type() != at::kByte)) {
     return false;
   }
   for (size_t dim = 0; dim < resize.sizes.size(); ++dim) {
@@ -120,6 +120,18 @@ at::Tensor resize_by_gathers(const at::Tensor& x, const Resize& resize, size_t s
   return sum;
 }
 
+at::Tensor resample(const at::Tensor& x, const Resize& resize, bool by_aten) {
+  if (by_aten) {
+    return resize_by_aten(x, resize);
+  }
+  // The last dimension goes first, because gathering along it is the slowest.
+  at::Tensor result = x;
+  for (size_t dim = resize.sizes.size(); dim-- > 0;) {
+    result = resize_by_gathers(result, resize, dim);
+  }
+  return result;
+}
+
 at::Tensor resize_channels_first(const at::Tensor& x, const Resize& resize) {
   if (TORCH_GUARD_OR_FALSE(x.sym_size(1).sym_eq(0))) {
     c10::SymDimVector shape{x.sym_size(0), 0};
@@ -137,18 +149,10 @@ at::Tensor resize_channels_first(const at::Tensor& x, const Resize& resize) {
   // Bytes are truncated, as in Paddle; half precision is rounded once.
   if (blends &&
       (x.scalar_type() == at::kByte || (x.element_size() == 2 && (!agrees || resize.antialias)))) {
-    const at::Tensor wide = resize_channels_first(x.to(at::kFloat), resize);
+    const at::Tensor wide = resample(x.to(at::kFloat), resize, agrees);
     return (x.is_floating_point() ? wide : wide.clamp(0, 255)).to(x.scalar_type());
   }
-  if (agrees) {
-    return resize_by_aten(x, resize);
-  }
-  // The last dimension goes first, because gathering along it is the slowest.
-  at::Tensor result = x;
-  for (size_t dim = resize.sizes.size(); dim-- > 0;) {
-    result = resize_by_gathers(result, resize, dim);
-  }
-  return result;
+  return resample(x, resize, agrees);
 }
 
 at::Tensor interpolate_composite(const at::Tensor& x, at::OptionalSymIntArrayRef size,

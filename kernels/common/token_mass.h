@@ -36,7 +36,7 @@ TORCH_PADDLE_INLINE Scale<Real> logit_scale(Real top, double temperature) {
   const double if_hot = temperature > 0x1p30 ? 0x1p-60 : 1;
   const double stretch = temperature < 1 ? if_cold : if_hot;
   // Zero or infinity would turn a masked token or the top one into NaN.
-  const double rate = lesser<double>(
+  const auto rate = lesser<double>(
       greater<double>(kLog2E / (temperature * stretch), kSmallestNormal<Real>), kLargest<Real>);
   return {.stretch = static_cast<Real>(stretch),
           .origin = top * static_cast<Real>(stretch),

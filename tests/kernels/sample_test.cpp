@@ -87,7 +87,7 @@ TYPED_TEST(SampleTest, ABadValueAnywhereMarksItsRowAlone) {
   for (const int categories : {20, 290, 8300}) {
     const int rows = categories == 20 ? 20 : 8;
     SampleProblem<TypeParam> problem(rows, categories, Spread::kFlat, 0);
-    const TypeParam infinity = from_bits<TypeParam>(Format<TypeParam>::kInfinity);
+    const auto infinity = from_bits<TypeParam>(Format<TypeParam>::kInfinity);
     const TypeParam bad[] = {infinity, quiet_nan<TypeParam>(), negated(quiet_nan<TypeParam>())};
     for (int row = 0; row < 6; ++row) {
       problem.row(row)[row * (categories - 1) / 5] = bad[row % 3];
@@ -119,7 +119,7 @@ TEST(SampleTest, BackendsAgreeOnCloseCallsInShortRows) {
 }
 
 TEST(SampleTest, BackendsAgreeWhereSharesAreRescaled) {
-  SampleProblem<float> problem(1, kShareTokens + 1, Spread::kPeaked, 0);
+  const SampleProblem<float> problem(1, kShareTokens + 1, Spread::kPeaked, 0);
   const SampleArgs args{
       .temperature = {.constant = 0.05}, .top_p = {.constant = 0.4}, .logprobs = Logprobs::kRaw};
   expect_agreement(problem, args, &Backend::sample, /*with_cuda=*/false);

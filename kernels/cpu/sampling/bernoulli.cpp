@@ -38,7 +38,7 @@ class Trials {
     fill_first_counters(args_.keys, Domain::kBernoulli, first_row, rows, outputs);
     const auto length = static_cast<int>(args_.row_length);
     uint16_t bits[kChunk];
-    for (int row = 0; row < rows; ++row) {
+    for (int64_t row = 0; row < rows; ++row) {
       store(bits + (row * length), outputs[row]);
     }
     return run(first_row * length, rows * length, bits);

@@ -20,7 +20,7 @@ void for_each_chunk(const Args& args, Domain domain, const Threads& threads,
   const int64_t row_chunks = ceil_div(args.row_length, kChunk);
   const int64_t grain = kGrain / lesser<int64_t>(kChunk, kRowCost + args.row_length);
   parallel_for(threads, args.rows * row_chunks, grain, [&](int64_t begin, int64_t end) {
-    auto worker = make_worker();
+    auto worker = make_worker();  // NOLINT(misc-const-correctness): some workers have state
     for (int64_t row = begin / row_chunks; row * row_chunks < end; ++row) {
       const Stream stream = row_stream(args.keys, domain, row);
       const int64_t skipped = row * row_chunks;

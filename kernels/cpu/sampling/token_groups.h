@@ -105,9 +105,9 @@ TORCH_PADDLE_INLINE Vector<Real> merge_maxima(const T* from, Vector<Ordinal<Wide
     // The hardware's own prefetch stops at each page.
     constexpr uintptr_t kAhead = 2048;
     for (uintptr_t line = 0; line < kGroupTokens * sizeof(T); line += kCacheLine) {
+      const uintptr_t address = reinterpret_cast<uintptr_t>(from) + kAhead + line;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be past the array
-      __builtin_prefetch(
-          reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(from) + kAhead + line));
+      __builtin_prefetch(reinterpret_cast<void*>(address));
     }
     const auto group = Group<Real>::in_any_order(from);
 #pragma GCC unroll 16
@@ -183,6 +183,7 @@ class TokenGroups {
   // Calls `visit(first_token, group, lanes)` in order for the groups that have lanes with
   // low <= value <= high, until it returns false.
   template <class Visit>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): some visitors never stop
   TORCH_PADDLE_INLINE bool visit_between(Real low, Real high, const Visit& visit) const {
     const auto is_between = [&](Vector<Real> values) { return (values >= low) & (values <= high); };
     for (int index = 0; index < spans_; ++index) {
@@ -200,7 +201,7 @@ class TokenGroups {
 
  private:
   template <class Visitor>
-  TORCH_PADDLE_INLINE auto with_element_type(const Visitor& visitor) const {
+  [[nodiscard]] TORCH_PADDLE_INLINE auto with_element_type(const Visitor& visitor) const {
     if constexpr (std::is_same_v<Real, float>) {
       if (rows_.type == FloatType::kBFloat16) {
         return visitor.template operator()<BFloat16>();

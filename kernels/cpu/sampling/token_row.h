@@ -46,7 +46,7 @@ class TokenRow : public TokenGroups<Real> {
     Winner winner;
     const auto score_groups_from = [&](const auto& threshold) {
       for (int span = 0; span < this->spans(); ++span) {
-        float* bounds = bounds_.get() + (span * kSpanGroups);
+        float* bounds = bounds_.get() + (int64_t{span} * kSpanGroups);
         for_each_bit(Group<float>::at(bounds).at_least(threshold()), [&](int position) {
           if (std::exchange(bounds[position], -kInfinity<float>) >= winner.score) {
             score_group(contest, floor, (span * kSpanGroups) + position, winner);
