@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_paddle import _arguments, _dtypes
@@ -81,7 +82,12 @@ def squeeze(
     if dim is not None:
         axis = _arguments.either("squeeze", "axis", axis, "dim", dim)
     axes = None if axis is None else _arguments.axes("squeeze", axis)
-    result: Tensor = (_unsqueeze if axes == [] and isinstance(axis, Tensor) else _squeeze)(x, axes)
+    op = _unsqueeze if axes == [] and isinstance(axis, Tensor) else _squeeze
+    result: Tensor = op(x, axes)
+    if op is _squeeze and torch.compiler.is_exporting():
+        from torch_paddle import _export_checks
+
+        _export_checks.squeeze(x, axes)
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat, SupportsIndex, SupportsInt
 import torch
 from torch import Tensor
 
-from torch_paddle import _arguments
+from torch_paddle import _arguments, _varying
 from torch_paddle._keys import wrap_word
 from torch_paddle._library import ops
 
@@ -100,6 +100,8 @@ def bernoulli(
         p = _arguments.number("bernoulli", "p", p, float)
     if generator is not None:
         _arguments.refuse_export("bernoulli")
+    if p is not None and generator is None and _varying.is_probability(p, x):
+        return _varying.bernoulli(x, p, _arguments.key("bernoulli", key, x))
     op = _bernoulli if check else _bernoulli_unchecked
     result: Tensor = (
         op(x, p)

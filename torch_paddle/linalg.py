@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_paddle import _arguments
+from torch_paddle import _arguments, _varying
 from torch_paddle._library import ops
 
 __all__ = ["matrix_rank", "multi_dot"]
@@ -45,9 +45,11 @@ def matrix_rank(
     op = _matrix_rank
     if tol is not None or atol is not None or rtol is not None:
         given = [_tolerance("tol", tol), _tolerance("atol", atol), _tolerance("rtol", rtol)]
-        if any(isinstance(value, Tensor) for value in given):
+        if isinstance(given[0], float) and _varying.varies(given[0]):
+            given[0] = _varying.rank_tol(given[0], x)
+        if any(isinstance(value, Tensor) or _varying.varies(value) for value in given):
             op = ops.matrix_rank.Tensor
-            given = [_arguments.beside(_as_tensor(value), x) for value in given]
+            given = [_arguments.beside(_as_tensor(value, x), x) for value in given]
     result: Tensor = op(x, given[0], hermitian, given[1], given[2])
     return result
 
@@ -63,10 +65,10 @@ def _tolerance(name: str, value: SupportsFloat | None) -> Tensor | float | None:
     return _arguments.number("matrix_rank", name, value, float)
 
 
-def _as_tensor(value: Tensor | float | None) -> Tensor | None:
+def _as_tensor(value: Tensor | float | None, x: Tensor) -> Tensor | None:
     if value is None or isinstance(value, Tensor):
         return value
-    return torch.scalar_tensor(value, dtype=torch.float64, device="cpu")
+    return _arguments.as_tensor(value, x, torch.float64)
 
 
 def multi_dot(x: Sequence[Tensor], name: str | None = None) -> Tensor:

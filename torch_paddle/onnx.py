@@ -12,14 +12,15 @@ __all__ = ["translation_table"]
 def translation_table() -> dict[Any, Callable[..., Any]]:
     """The ``custom_translation_table`` for ``torch.onnx.export``.
 
-    ``cast``, the comparisons, ``unsqueeze`` and ``squeeze`` need no entry: they reach the exporter
-    as the ATen calls that they are made of, with Paddle's rules already applied.
+    A composite operator reaches the exporter as the ATen calls that it is made of, with Paddle's
+    rules already applied. The table has those calls that torch translates wrongly, or not at all.
     """
-    from torch_paddle._integrations import onnx_samplers, onnx_tensors
+    from torch_paddle._integrations import onnx_aten, onnx_samplers, onnx_tensors
 
     rules = onnx_samplers.RULES | onnx_tensors.RULES
     rules |= {row.name: _refusal(row) for row in OPERATORS.values() if "onnx" in row.refusals}
-    return {op: rules[row.name] for op, row in OPERATORS.items() if row.name in rules}
+    ours = {op: rules[row.name] for op, row in OPERATORS.items() if row.name in rules}
+    return onnx_aten.RULES | ours
 
 
 def _refusal(row: Operator) -> Callable[..., NoReturn]:

@@ -13,13 +13,16 @@ def test_two_ranks_give_the_one_process_results(tmp_path):
         assert list(pool.map(run_rank, range(2))) == ["done", "done"]
 
 
-def test_rules_are_registered_whichever_is_imported_first():
-    check = "; import sys; print('torch_paddle._integrations.dtensor' in sys.modules)"
-    assert run_python("import torch.distributed.tensor, torch_paddle" + check) == "True"
+@pytest.mark.parametrize(
+    ("module", "rules"), [("distributed.tensor", "dtensor"), ("utils.flop_counter", "flops")]
+)
+def test_rules_are_registered_whichever_is_imported_first(module, rules):
+    check = f"; import sys; print('torch_paddle._integrations.{rules}' in sys.modules)"
+    assert run_python(f"import torch.{module}, torch_paddle" + check) == "True"
     assert run_python("import torch_paddle" + check) == "False"
 
 
-HOOK = "torch_paddle._integrations.dtensor_hook"
+HOOK = "torch_paddle._integrations.import_hook"
 # It also delegates to the other finders, as many import hooks do.
 ANOTHER_HOOK = """
 class Hook:

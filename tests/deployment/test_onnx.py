@@ -11,20 +11,13 @@ from support import require
 from support.goodness_of_fit import fits, sequence_probabilities, sequences_fit
 from support.logits import SETTINGS, distribution
 from support.parity import assert_same, inputs, name_of
+from support.tensorrt_rules import objections
 
 import torch_paddle as tp
+from torch_paddle.nn.functional import interpolate
 
 onnx, onnxruntime = require("onnx"), require("onnxruntime")
 
-# Of the operators that TensorRT 10's ONNX parser supports, those that our graphs may hold.
-TENSORRT = {
-    *["Abs", "Add", "And", "Cast", "CastLike", "Clip", "Concat", "Constant", "ConstantOfShape"],
-    *["CumSum", "Div", "Equal", "Expand", "Gather", "GatherElements", "Greater", "GreaterOrEqual"],
-    *["Identity", "Less", "LessOrEqual", "Log", "MatMul", "Min", "Mul", "Neg", "Not", "Or"],
-    *["RandomUniformLike", "ReduceMax", "ReduceProd", "Reshape", "Shape", "Slice", "Squeeze"],
-    *["Sub", "TopK", "Transpose", "Unsqueeze", "Where", "Floor", "Max", "ReduceSumSquare"],
-    *["ArgMax", "Exp", "ReduceSum"],
-}
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
 FULL = [torch.float32, torch.float64]
 
@@ -38,7 +31,7 @@ class Wrapper(torch.nn.Module):
         return self.function(*x)
 
 
-def to_onnx(function, *examples, dynamic=(0,)):
+def to_onnx(function, *examples, dynamic=(0,), opset=None):
     """The dimensions `dynamic` of the first input may take any size."""
     sizes = [dict.fromkeys(dynamic, torch.export.Dim.DYNAMIC), *[None] * (len(examples) - 1)]
     return torch.onnx.export(
@@ -46,14 +39,17 @@ def to_onnx(function, *examples, dynamic=(0,)):
         examples,
         dynamic_shapes=(tuple(sizes),),
         custom_translation_table=tp.onnx.translation_table(),
+        opset_version=opset,
         verbose=False,
     ).model_proto
 
 
-def export(function, *examples, dynamic=(0,), extra_operators=()):
-    model = to_onnx(function, *examples, dynamic=dynamic)
+def export(function, *examples, dynamic=(0,), opset=None, for_tensorrt=True):
+    model = to_onnx(function, *examples, dynamic=dynamic, opset=opset)
+    assert opset in (None, model.opset_import[0].version)
     onnx.checker.check_model(model, full_check=True)
-    assert {node.op_type for node in model.graph.node} <= {*TENSORRT, *extra_operators}
+    if for_tensorrt:
+        assert not objections(model)
     session = onnxruntime.InferenceSession(model.SerializeToString())
 
     def run(*x):
@@ -129,8 +125,7 @@ def test_batch_norm_and_interpolate():
             resize([1, 3], mode="bicubic"),
         ]
 
-    extra = ["BatchNormalization", "Resize", "Range", "Sqrt", "Mod"]
-    run = export(layers, torch.randn(2, 3, 5, 4), dynamic=(0, 2), extra_operators=extra)
+    run = export(layers, torch.randn(2, 3, 5, 4), dynamic=(0, 2))
     x = torch.randn(3, 3, 7, 4)
     torch.testing.assert_close(run(x), layers(x))
 
@@ -228,7 +223,7 @@ def uniques(x):
 def exported(function, dtype):
     examples = torch.ones(2, 3, dtype=dtype), torch.ones(3, dtype=dtype)
     if function is uniques:
-        return export(function, examples[0], extra_operators=["Unique"])
+        return export(function, examples[0], for_tensorrt=False)
     return export(function, *examples)
 
 
@@ -246,6 +241,97 @@ def test_unique(dtype, data, batch):
     x = data.draw(inputs(dtype, [batch, 3], [0, 1, -1, 2**53 + 1])).values
     for pair in zip(exported(uniques, dtype)(x), uniques(x), strict=True):
         assert_same(*pair)
+
+
+def generated_resizes(x):
+    sizes = [{"size": [9, 3]}, *({"scale_factor": s} for s in (0.7, 1.5, [1, 2.3]))]
+    flags = [{}, {"align_corners": True}, {"antialias": True}]
+    calls = [{"mode": "nearest"}]
+    calls += [{"mode": mode, **flag} for mode in ("bilinear", "bicubic") for flag in flags]
+    return [
+        *(interpolate(x, **size, **call) for size in sizes for call in calls),
+        *(interpolate(x, [9, 3], data_format="NHWC", **call) for call in calls),
+        interpolate(x, [2, 3], mode="area"),
+        interpolate(x[0], scale_factor=1.5, mode="linear", data_format="NCW"),
+        interpolate(x[:, None], scale_factor=1.5, mode="trilinear", data_format="NCDHW"),
+    ]
+
+
+def test_generated_resizes():
+    run = export(generated_resizes, torch.randn(2, 5, 10, 7), for_tensorrt=False)
+    x = torch.randn(3, 5, 10, 7)
+    torch.testing.assert_close(run(x), generated_resizes(x))
+
+
+def generated_calls(x):
+    """`x` is [batch, 1, 3], and may hold NaN."""
+    results = [tp.squeeze(x, axes) for axes in (1, 2, [1, -1])]
+    results += [tp.squeeze(x[0, 0]), tp.squeeze(x[0, 0, 0], 0), tp.unsqueeze(x, [3, 0])]
+    results += [tp.stack([x, x], axis) for axis in (0, -1)]
+    results += [r for axis in (None, 0, -1) for r in tp.unique(x, True, True, True, axis)]
+    clean = x.nan_to_num(0, 7, -7)
+    dtypes = ["bool", "int8", "uint8", "int64", "float16", "float64"]
+    for y in [*(tp.cast(clean.abs(), dtype) for dtype in dtypes), clean.abs().to(torch.uint32)]:
+        results += [y, tp.less_than(y, y[0]), tp.greater_equal(y, 1.5), tp.not_equal(y, y[0])]
+    return [*results, tp.multi_dot([clean[:, 0], clean[:, 0].t(), clean[:, 0]])]
+
+
+def every_sampler(x):
+    return [
+        tp.multinomial(x, 2),
+        tp.multinomial(x, 4, True),
+        tp.bernoulli(x),
+        tp.sample(x.log(), 0.5, 3, 0.9),
+        tp.top_p_sampling(x / 2, 0.9)[1],
+        tp.nn.functional.dropout(x, 0.5, axis=1),
+    ]
+
+
+def shapes_at(opsets):
+    """Static and dynamic shapes take turns."""
+    return [(opset, (0,) * (opset % 2)) for opset in opsets]
+
+
+@pytest.mark.parametrize(("opset", "dynamic"), shapes_at(range(18, 26)))
+def test_generated_calls_at_each_opset(opset, dynamic):
+    run = export(
+        generated_calls, torch.ones(4, 1, 3), dynamic=dynamic, opset=opset, for_tensorrt=False
+    )
+    pool = torch.tensor([torch.nan, torch.inf, -torch.inf, 0, 1, 1, 2.5])
+    for batch in [1, 2, 9] * 10 if dynamic else [4] * 30:
+        x = pool[torch.randint(len(pool), (batch, 1, 3))]
+        torch.testing.assert_close(run(x), generated_calls(x), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(("opset", "dynamic"), shapes_at(range(18, 22)))
+def test_every_sampler_at_each_opset(opset, dynamic):
+    x = torch.tensor([0.0, 1, 0, 1]).repeat(200, 1)
+    run = export(every_sampler, x, dynamic=dynamic, opset=opset)
+    distinct, several, trials, token, nucleus, dropped = run(x)
+    assert all(set(t.flatten().tolist()) == {1, 3} for t in (distinct, several, token, nucleus))
+    assert torch.equal(trials, x)
+    assert torch.equal(dropped, x * dropped[0])
+
+
+@pytest.mark.parametrize("opset", [19, 25])
+def test_float8_casts(opset):
+    def casts(x):
+        return [tp.cast(tp.cast(x, dtype), "float32") for dtype in ("float8_e4m3fn", "float8_e5m2")]
+
+    edges = torch.tensor([0, 448, 464, 465, 479, 480, 57344, 61439, 61440, 65535, 65536, torch.inf])
+    sizes = torch.cat([edges, torch.logspace(-6, 5, 500)])
+    x = torch.cat([sizes, -sizes, torch.tensor([torch.nan])])
+    run = export(casts, x, opset=opset, for_tensorrt=False)
+    torch.testing.assert_close(run(x), casts(x), rtol=0, atol=0, equal_nan=True)
+
+
+def test_the_tensorrt_check_sees_types_and_initializers():
+    def function(x):
+        narrow = x.to(torch.int8)
+        return tp.less_than(narrow, narrow[0]), x + torch.rand_like(torch.ones(3))
+
+    found = objections(to_onnx(function, torch.ones(2, 3)))
+    assert {"Less takes no INT8", "RandomUniformLike takes no initializer"} <= found
 
 
 def test_no_index_is_narrowed_to_int32():
@@ -281,6 +367,13 @@ def test_multi_dot(dtype):
     ("function", "reason"),
     [
         (lambda x: tp.unique(x.to(torch.uint64)), "cannot order uint64"),
+        (lambda x: tp.squeeze(x[:, None], [0, 1]), "axis 0 has a dynamic size"),
+        (tp.squeeze, "axis 0 has a dynamic size"),
+        (lambda x: interpolate(x[None, None], [2, 2], mode="area"), "needs static sizes"),
+        (
+            lambda x: interpolate(x[None, None], [2, 2], None, "bilinear", True, antialias=True),
+            "antialias with align_corners",
+        ),
         (tp.matrix_rank, "no singular value decomposition"),
         (lambda x: tp.multinomial(x, key=tp.key(1)), "take no key"),
         (lambda x: tp.bernoulli(x, key=tp.key(1)), "take no key"),

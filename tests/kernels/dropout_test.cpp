@@ -26,8 +26,7 @@ TYPED_TEST(DropoutTest, BackendsAgree) {
       std::vector<T> expected(x.size());
       for (int64_t i = 0; i < kRows * length; ++i) {
         const Stream stream = row_stream(keys, Domain::kDropout, i / length);
-        const auto fine =
-            static_cast<double>(unit_at<uint64_t>(second_stream(stream), i % length));
+        const auto fine = static_cast<double>(unit_at<uint64_t>(second_stream(stream), i % length));
         const double uniform =
             (unit_at<uint16_t>(stream, i % length) + (fine * 0x1p-64)) * kCoarseStep;
         expected[i] = uniform < p ? T{} : narrow<T>(widen(x[i]) * Wide<T>{1.5});

@@ -30,11 +30,19 @@ def _refuse_key(name: str, key: Value) -> None:
         )
 
 
-def _uniform(shape: Value) -> Value:
-    """float64 numbers strictly between 0 and 1, with float32's resolution."""
+def _uniform(shape: Value, sizes: Sequence[Any]) -> Value:
+    """float64 numbers strictly between 0 and 1, with float32's resolution.
+
+    `sizes` is what is known of `shape` at export.
+    """
     count = op.ReduceProd(op.Concat(shape, _ints(1), axis=0))
     end = op.Add(count, _ints(_EXTRA_DRAWS))
-    draws = op.RandomUniformLike(op.Expand(op.Constant(value_float=0.0), end), dtype=FLOAT.dtype)
+    if all(isinstance(size, int) for size in sizes):
+        # A template would be folded into an initializer, which TensorRT's parser refuses.
+        draws = op.RandomUniform(shape=[math.prod(sizes) + _EXTRA_DRAWS], dtype=FLOAT.dtype)
+    else:
+        template = op.Expand(op.Constant(value_float=0.0), end)
+        draws = op.RandomUniformLike(template, dtype=FLOAT.dtype)
     draws = op.Cast(draws, to=DOUBLE.dtype)
     extra = op.Slice(draws, _ints(0), _ints(_EXTRA_DRAWS))
     shifted = op.Add(op.Slice(draws, _ints(_EXTRA_DRAWS), end), op.ReduceSumSquare(extra))
@@ -46,7 +54,7 @@ def bernoulli(x: Value, p: Value = None, key: Value = None, generator: Value = N
     _refuse_key("bernoulli", key)
     source = x if p is None else _double(p)
     probabilities = op.Cast(source, to=DOUBLE.dtype)
-    return op.Cast(op.Less(_uniform(op.Shape(x)), probabilities), to=x.dtype)
+    return op.Cast(op.Less(_uniform(op.Shape(x), x.shape), probabilities), to=x.dtype)
 
 
 def dropout(
@@ -65,12 +73,14 @@ def dropout(
     if p == 0 or not training:
         return op.Identity(x) if upscale or p == 0 else times(x, 1 - p)
     _refuse_key("dropout", key)
-    shape, rank = op.Shape(x), len(x.shape)
+    shape, sizes, rank = op.Shape(x), list(x.shape), len(x.shape)
     if axis is not None:
         varies = [int(dim in axis or dim - rank in axis) for dim in range(rank)]
         shape = op.Add(op.Mul(shape, _ints(*varies)), _ints(*(1 - each for each in varies)))
+        sizes = [size if each else 1 for size, each in zip(sizes, varies, strict=True)]
     scaled = times(x, 1 / (1 - p)) if upscale and p < 1 else x
-    return op.Where(op.Less(_uniform(shape), _double(p)), op.Cast(_double(0.0), to=x.dtype), scaled)
+    dropped = op.Less(_uniform(shape, sizes), _double(p))
+    return op.Where(dropped, op.Cast(_double(0.0), to=x.dtype), scaled)
 
 
 def multinomial(
@@ -81,22 +91,25 @@ def multinomial(
     generator: Value = None,
 ) -> Value:
     _refuse_key("multinomial", key)
-    is_number = isinstance(num_samples, int)
-    count = _ints(num_samples) if is_number else op.Reshape(num_samples, _ints(1))
     weights = op.Cast(x, to=DOUBLE.dtype)
-    if replacement or (is_number and num_samples == 1):
-        return _search(weights, count, x.shape[-1])
+    if replacement or (isinstance(num_samples, int) and num_samples == 1):
+        return _search(weights, x.shape, num_samples)
     # An exponential race, in logarithms. A zero weight scores minus infinity.
-    noise = op.Log(op.Neg(op.Log(_uniform(op.Shape(x)))))
-    return op.TopK(op.Sub(op.Log(weights), noise), count, axis=-1)[1]
+    noise = op.Log(op.Neg(op.Log(_uniform(op.Shape(x), x.shape))))
+    return op.TopK(op.Sub(op.Log(weights), noise), _as_size(num_samples), axis=-1)[1]
 
 
-def _search(weights: Value, count: Value, categories: object) -> Value:
+def _as_size(count: Value) -> Value:
+    return _ints(count) if isinstance(count, int) else op.Reshape(count, _ints(1))
+
+
+def _search(weights: Value, sizes: Sequence[Any], count: Value) -> Value:
     """For each sample, how many running sums are at most a uniform target: a binary search."""
+    *rows, categories = sizes
     scaled = op.Div(weights, op.ReduceMax(weights, _ints(-1)))
     sums = op.CumSum(scaled, op.Constant(value_int=-1))
-    shape = op.Concat(op.Shape(weights, end=-1), count, axis=0)
-    targets = op.Mul(_uniform(shape), op.ReduceMax(sums, _ints(-1)))
+    shape = op.Concat(op.Shape(weights, end=-1), _as_size(count), axis=0)
+    targets = op.Mul(_uniform(shape, [*rows, count]), op.ReduceMax(sums, _ints(-1)))
     last = op.Sub(op.Shape(weights, start=-1), _ints(1))
     found = op.Expand(op.Constant(value_int=0), shape)
     bits = (categories - 1).bit_length() if isinstance(categories, int) else 31
@@ -174,7 +187,7 @@ def sample(
     if _is_on(min_p, 0):
         weights = _kept(weights, op.GreaterOrEqual(weights, _column(min_p, logits)))
     is_warm = op.Greater(given, _double(0.0))
-    drawn = _search(weights, _ints(1), logits.shape[-1])
+    drawn = _search(weights, logits.shape, 1)
     tokens = op.Where(is_warm, drawn, op.ArgMax(gaps, axis=-1))
 
     scores = None
@@ -202,7 +215,7 @@ def _top_p_draw(
     left = op.Sub(_column(ps, x), _sums_before(weights))
     weights = _kept(op.Min(weights, left) if truncated else weights, op.Greater(left, _double(0.0)))
     has_mass = op.Greater(op.ReduceMax(weights, _ints(-1)), _double(0.0))
-    places = op.Where(has_mass, _search(weights, _ints(1), x.shape[-1]), _ints(0))
+    places = op.Where(has_mass, _search(weights, x.shape, 1), _ints(0))
     return _results(x, *(op.GatherElements(each, places, axis=-1) for each in (indices, ordered)))
 
 

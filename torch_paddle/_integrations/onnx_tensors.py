@@ -31,6 +31,17 @@ def stack(x: Sequence[Value], axis: int = 0) -> Value:
     return op.Concat(*(op.Unsqueeze(tensor, [axis]) for tensor in x), axis=axis)
 
 
+def _sort_keys(slices: Value, is_flat: bool) -> Value:
+    """Integers that order as `slices` do. NaN, unordered in ONNX, is last and equals nothing."""
+    is_nan = op.IsNaN(slices)
+    numbers = op.Where(is_nan, op.CastLike(0.0, slices), slices)
+    ranks = op.Reshape(op.Unique(op.Reshape(numbers, [-1]))[2], op.Shape(slices), allowzero=1)
+    ranks, nans = op.Where(is_nan, op.Size(slices), ranks), op.Cast(is_nan, to=INT64.dtype)
+    has_nan = nans if is_flat else op.ReduceMax(nans, [1])
+    serials = op.Mul(op.CumSum(has_nan, 0), has_nan)
+    return op.Add(ranks, serials) if is_flat else op.Concat(ranks, serials, axis=1)
+
+
 def unique(
     x: Value,
     return_index: bool = False,
@@ -48,13 +59,15 @@ def unique(
     # onnxruntime has no Unique for most narrower types.
     wide = op.Cast(x, to=DOUBLE.dtype if x.dtype.is_floating_point() else INT64.dtype)
     if axis is None:
-        values, *rest = op.Unique(op.Reshape(wide, [-1]))
+        wide = slices = op.Reshape(wide, [-1])
     else:
         # Paddle orders slices with the axis swapped to the front.
         swap = list(range(len(x.shape)))
         swap[0], swap[axis] = swap[axis], swap[0]
-        values, *rest = op.Unique(op.Transpose(wide, perm=swap), axis=0)
-        values = op.Transpose(values, perm=swap)
+        slices = op.Flatten(op.Transpose(wide, perm=swap), axis=1)
+    keys = _sort_keys(slices, is_flat=axis is None) if x.dtype.is_floating_point() else slices
+    _, *rest = op.Unique(keys, axis=None if axis is None else 0)
+    values = op.Gather(wide, rest[0], axis=axis or 0)
     wanted = zip(rest, (return_index, return_inverse, return_counts), strict=True)
     return op.Cast(values, to=x.dtype), *(
         op.Cast(result, to=dtype) if asked else op.Identity(nothing) for result, asked in wanted

@@ -6,7 +6,7 @@ from typing import Any, Literal, SupportsFloat, SupportsIndex, TypeAlias, TypeVa
 import torch
 from torch import Tensor
 
-from torch_paddle import _arguments
+from torch_paddle import _arguments, _varying
 from torch_paddle._library import ops
 
 __all__ = ["batch_norm", "dropout", "interpolate"]
@@ -49,9 +49,11 @@ def dropout(
     if generator is not None:
         _arguments.refuse_export("dropout")
     axes = None if axis is None else _arguments.axes("dropout", axis)
-    result: Tensor = ops.dropout.default(
-        x, p, axes, training, mode, _arguments.key("dropout", key, x), generator=generator
-    )
+    key = _arguments.key("dropout", key, x)
+    if generator is None and _varying.suits_dropout(x, p):
+        result = _varying.dropout(x, p, axes, training, mode, key)
+    else:
+        result = ops.dropout.default(x, p, axes, training, mode, key, generator=generator)
     return x.copy_(result) if inplace and result is not x else result
 
 
@@ -148,6 +150,10 @@ def interpolate(
         bool(recompute_scale_factor),
         antialias,
     )
+    if torch.compiler.is_exporting() and mode.lower() == "area":
+        from torch_paddle import _export_checks
+
+        _export_checks.area(x, result)
     return result
 
 

@@ -1,4 +1,4 @@
-"""Registers with DTensor once someone imports it. Importing it here would take a second."""
+"""Registers with the parts of torch that are slow to import, once someone imports them."""
 
 import importlib
 import importlib.abc
@@ -8,14 +8,19 @@ import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-_DTENSOR, _RULES = "torch.distributed.tensor", "torch_paddle._integrations.dtensor"
+# For each module of torch: our rules for it, and what they let the operators do.
+_RULES = {
+    "torch.distributed.tensor": ("dtensor", "take DTensors"),
+    "torch.utils.flop_counter": ("flops", "count FLOPs"),
+}
 
 
-def _register() -> None:
+def _register(name: str) -> None:
+    rules, purpose = _RULES[name]
     try:
-        importlib.import_module(_RULES)
+        importlib.import_module(f"torch_paddle._integrations.{rules}")
     except Exception as error:  # This runs inside torch's own import, which must go on.
-        message = f"torch_paddle's operators will not take DTensors with this torch: {error!r}"
+        message = f"torch_paddle's operators will not {purpose} with this torch: {error!r}"
         # Shown rather than issued, because a filter could turn a warning into an error.
         warnings.showwarning(message, RuntimeWarning, __file__, 0)
 
@@ -34,7 +39,7 @@ class _Loader(importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
-        _register()
+        _register(module.__name__)
 
 
 class _Finder(importlib.abc.MetaPathFinder):
@@ -43,7 +48,7 @@ class _Finder(importlib.abc.MetaPathFinder):
     _is_finding = False
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        if name != _DTENSOR or self._is_finding:
+        if name not in _RULES or self._is_finding:
             return None
         self._is_finding = True  # Python holds its import lock here.
         try:
@@ -55,7 +60,7 @@ class _Finder(importlib.abc.MetaPathFinder):
         return spec
 
 
-if _DTENSOR in sys.modules:
-    _register()
-else:
+for _name in _RULES.keys() & sys.modules.keys():
+    _register(_name)
+if _RULES.keys() - sys.modules.keys():
     sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,129 @@
+"""ATen calls inside our composite operators that torch's exporter lacks, or translates wrongly."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from onnxscript import DOUBLE, FLOAT, FLOAT8E5M2, opset19
+from onnxscript import opset18 as op
+
+# A tensor in the graph that the exporter is building.
+Value: TypeAlias = Any
+
+# Halfway from the largest float8_e5m2 to the next step.
+_E5M2_OVERFLOW = 61440.0
+
+
+def _view_of(a: Value) -> Value:
+    return op.Identity(a)
+
+
+def _signbit(self: Value) -> Value:
+    """The reciprocal shows the sign of a zero. Nothing in ONNX shows that of a NaN."""
+    wide = op.Cast(self, to=DOUBLE.dtype)
+    zero, one = op.CastLike(0.0, wide), op.CastLike(1.0, wide)
+    return op.Or(op.Less(wide, zero), op.Less(op.Div(one, wide), zero))
+
+
+def _to_copy(self: Value, dtype: int = -1) -> Value:
+    if dtype == FLOAT8E5M2.dtype:
+        # ATen overflows to infinity. ONNX would saturate, or else onnxruntime gives NaN.
+        wide = op.Cast(self, to=FLOAT.dtype)
+        overflows = op.GreaterOrEqual(op.Abs(wide), op.Constant(value_float=_E5M2_OVERFLOW))
+        infinite = op.Mul(wide, op.Constant(value_float=math.inf))
+        return opset19.Cast(op.Where(overflows, infinite, wide), to=dtype, saturate=0)
+    return op.Identity(self) if dtype in (None, -1) else op.Cast(self, to=dtype)
+
+
+def _rounded_scale(scale: float | None, old_size: object, size: object) -> float:
+    """A float32 next to `scale` that gives the same size. A dynamic size has an exact scale."""
+    single = np.float32(scale)
+    if not isinstance(old_size, int) or not isinstance(size, int):
+        return float(single)
+    while float(single) * old_size < size:
+        single = np.nextafter(single, np.float32(np.inf))
+    while single * np.float32(old_size) >= size + 1:
+        single = np.nextafter(single, np.float32(0))
+    return float(single)
+
+
+def _resize(
+    x: Value,
+    sizes: Sequence[Value],
+    scales: Sequence[float | None],
+    mode: str,
+    align_corners: bool = False,
+    antialias: bool = False,
+) -> Value:
+    """torch's translations drop the scales, which place the pixels when a size was rounded."""
+    if antialias and align_corners:
+        raise NotImplementedError(
+            "interpolate: ONNX places the pixels differently for antialias with align_corners"
+        )
+    pieces = [op.Reshape(op.Constant(value_int=n) if isinstance(n, int) else n, [1]) for n in sizes]
+    shape = op.Concat(op.Shape(x, end=2), *pieces, axis=0)
+    placing = "align_corners" if align_corners else "half_pixel"
+    options: dict[str, Any] = {
+        "mode": mode,
+        "coordinate_transformation_mode": "asymmetric" if mode == "nearest" else placing,
+        "nearest_mode": "floor",
+        "antialias": int(antialias),
+        "exclude_outside": int(antialias),
+        "cubic_coeff_a": -0.5 if antialias else -0.75,
+    }
+    # onnxruntime moves the transposes of a channels-last call through Resize, and then lacks
+    # kernels for that layout. It does not move them through a reshape that merges dimensions.
+    planes = op.Reshape(x, op.Concat(op.Constant(value_ints=[-1, 1]), op.Shape(x, start=2), axis=0))
+    if align_corners or None in scales:
+        target = op.Concat(op.Shape(planes, end=2), *pieces, axis=0)
+        resized = op.Resize(planes, None, None, target, **options)
+    else:
+        rounded = map(_rounded_scale, scales, x.shape[2:], sizes)
+        factors = op.Constant(value_floats=[1.0, 1.0, *rounded])
+        resized = op.Resize(planes, None, factors, **options)
+    return op.Reshape(resized, shape)
+
+
+def _nearest(
+    self: Value,
+    output_size: Sequence[Value],
+    first: float | None = None,
+    second: float | None = None,
+    third: float | None = None,
+) -> Value:
+    return _resize(self, output_size, [first, second, third][: len(output_size)], "nearest")
+
+
+def _blending(mode: str, antialias: bool = False) -> Callable[..., Value]:
+    def resize(
+        self: Value,
+        output_size: Sequence[Value],
+        align_corners: bool,
+        first: float | None = None,
+        second: float | None = None,
+        third: float | None = None,
+    ) -> Value:
+        scales = [first, second, third][: len(output_size)]
+        return _resize(self, output_size, scales, mode, align_corners, antialias)
+
+    return resize
+
+
+_aten, _prims = torch.ops.aten, torch.ops.prims
+
+# torch's own interpolate calls other overloads, which keep their translations.
+RULES: dict[Any, Callable[..., Any]] = {
+    _prims.view_of.default: _view_of,
+    _prims.signbit.default: _signbit,
+    _aten._to_copy.default: _to_copy,
+    _aten.upsample_nearest2d.default: _nearest,
+    _aten.upsample_nearest3d.default: _nearest,
+    _aten.upsample_linear1d.default: _blending("linear"),
+    _aten.upsample_bilinear2d.default: _blending("linear"),
+    _aten.upsample_trilinear3d.default: _blending("linear"),
+    _aten.upsample_bicubic2d.default: _blending("cubic"),
+    _aten._upsample_bilinear2d_aa.default: _blending("linear", antialias=True),
+    _aten._upsample_bicubic2d_aa.default: _blending("cubic", antialias=True),
+}
