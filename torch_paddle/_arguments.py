@@ -140,10 +140,11 @@ def deliver(op: str, result: Tensor, out: Tensor) -> Tensor:
     if not isinstance(out, TENSORS):
         raise TypeError(f"{op}: out must be a tensor, but it is {type_name(out)}")
     fits = readable(op, "out", out).shape == result.shape
-    if fits and out.dtype == result.dtype:
+    holds = fits and torch.can_cast(result.dtype, out.dtype)
+    if holds and (out.dtype == result.dtype or out._is_view()):
         return out.copy_(result)
     # A tensor can share its memory without being a view, as one from NumPy does.
-    if fits and torch.can_cast(result.dtype, out.dtype):
+    if holds:
         out.detach().copy_(result.detach())
     elif out._is_view() and out.numel() > 0:
         raise ValueError(

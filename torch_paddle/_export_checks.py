@@ -14,7 +14,7 @@ def squeeze(x: Tensor, axes: list[int] | None) -> None:
         if not has_static_value(x.shape[axis]) and not statically_known_true(x.shape[axis] > 2):
             raise NotImplementedError(
                 f"squeeze: axis {axis} has a dynamic size, and an exported graph cannot drop it "
-                "only when it is 1; pass the axes that have static sizes"
+                "only when it is 1; pass only static axes, or give it a Dim with min=3"
             )
 
 

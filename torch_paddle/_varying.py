@@ -38,12 +38,13 @@ def bernoulli(x: Tensor, p: float, key: Tensor | None) -> Tensor:
 
 
 def suits_dropout(x: Tensor, p: float) -> bool:
-    """Subclasses and torch.func have rules for the operator alone. At 0 and 1 it draws nothing."""
+    """Only the operator serves subclasses, torch.func and tangents. At 0 and 1 it draws nothing."""
     return (
         is_probability(p, x)
         and 0 < p < 1
         and type(x) in (Tensor, torch.nn.Parameter)
         and not torch._C._are_functorch_transforms_active()
+        and torch.autograd.forward_ad.unpack_dual(x).tangent is None
     )
 
 

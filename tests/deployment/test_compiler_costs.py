@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch.autograd import forward_ad
 from torch.utils.flop_counter import FlopCounterMode
 
 import torch_paddle as tp
@@ -48,6 +49,19 @@ def test_dropout_with_a_changed_p_has_the_gradient_of_its_mask():
             result = dropout(x, p)
         assert (result == 0).double().mean() == pytest.approx(p, abs=0.02)
         assert torch.equal(*torch.autograd.grad(result.sum(), x), result)
+
+
+def test_dropout_with_a_changed_p_keeps_its_tangent():
+    def tangent(x, key, p):
+        with forward_ad.dual_level():
+            dual = forward_ad.make_dual(x, torch.ones_like(x))
+            return forward_ad.unpack_dual(tp.nn.functional.dropout(dual, p, key=key) + dual).tangent
+
+    torch.compiler.reset()
+    compiled = torch.compile(tangent, backend="aot_eager", fullgraph=True)
+    x, key = torch.ones(50), tp.key(1)
+    for p in [0.1, 0.2, 0.3]:
+        assert torch.equal(compiled(x, key, p), tangent(x, key, p))
 
 
 def test_a_changed_float_is_still_checked():

@@ -263,6 +263,43 @@ def test_generated_resizes():
     torch.testing.assert_close(run(x), generated_resizes(x))
 
 
+@pytest.mark.parametrize(
+    ("dynamic", "scales"), [((), (0.6, 0.7, 1.2, 3.3)), ((2, 3), (0.5, 0.75, 1.5, 3, 41))]
+)
+def test_nearest_picks_the_pixels_that_eager_mode_does(dynamic, scales):
+    def resizes(x):
+        scaled = [interpolate(x, scale_factor=scale) for scale in scales]
+        return [*scaled, interpolate(x, [82, 94]), interpolate(x, [224, 112])]
+
+    def image(*sizes):
+        return torch.arange(float(sizes[0] * sizes[1])).view(1, 1, *sizes)
+
+    run = export(resizes, image(26, 30), dynamic=dynamic)
+    for x in [image(26, 30), image(60, 76), image(7, 47)] if dynamic else [image(26, 30)]:
+        torch.testing.assert_close(run(x), resizes(x), rtol=0, atol=0)
+
+
+def test_a_dynamic_bilinear_side_may_become_one():
+    halve = functools.partial(interpolate, scale_factor=0.5, mode="bilinear")
+    run = export(halve, torch.ones(1, 1, 8, 8), dynamic=(2, 3))
+    for x in [torch.randn(1, 1, 2, 8), torch.randn(1, 1, 3, 3)]:
+        torch.testing.assert_close(run(x), [halve(x)])
+
+
+def test_the_table_keeps_a_models_own_casts():
+    def casts(x):
+        return [
+            (x > 0).to(x),
+            x.to(x.device, torch.int32),
+            x.to(torch.float16, non_blocking=True),
+            x.to(memory_format=torch.contiguous_format, copy=True),
+            (x.to(torch.complex64) * 2).real,
+        ]
+
+    x = 5 * torch.randn(4, 3)
+    torch.testing.assert_close(export(casts, x, for_tensorrt=False)(x), casts(x))
+
+
 def generated_calls(x):
     """`x` is [batch, 1, 3], and may hold NaN."""
     results = [tp.squeeze(x, axes) for axes in (1, 2, [1, -1])]

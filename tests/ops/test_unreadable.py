@@ -91,8 +91,10 @@ def test_a_tensor_that_python_handles(name, call, kind):
 
 def test_out_is_written_or_refused():
     buffer, w = torch.zeros(2, 3), torch.tensor([1.0, 2.0, 3.0])
-    assert tp.less_than(w, 2.5, out=buffer[1]).tolist() == [True, True, False]
-    assert buffer.tolist() == [[0, 0, 0], [1, 1, 0]]
+    row = buffer[1]
+    for bound, expected in [(2.5, [1, 1, 0]), (1.5, [1, 0, 0])]:
+        assert tp.less_than(w, bound, out=row) is row
+        assert buffer.tolist() == [[0, 0, 0], expected]
     array = torch.zeros(1).numpy()
     tp.multinomial(torch.tensor([0.0, 0.0, 1.0]), out=torch.from_numpy(array))
     assert array.tolist() == [2]

@@ -6,14 +6,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from onnxscript import DOUBLE, FLOAT, FLOAT8E5M2, opset19
+from onnxscript import DOUBLE, FLOAT, FLOAT8E5M2, INT64, opset19
 from onnxscript import opset18 as op
+from onnxscript.function_libs.torch_lib.ops.core import aten__to_copy
 
 # A tensor in the graph that the exporter is building.
 Value: TypeAlias = Any
 
 # Halfway from the largest float8_e5m2 to the next step.
 _E5M2_OVERFLOW = 61440.0
+
+
+def _float(x: Value) -> Value:
+    return op.Cast(x, to=FLOAT.dtype)
+
+
+def _as_vector(size: Value) -> Value:
+    return op.Reshape(op.Constant(value_int=size) if isinstance(size, int) else size, [1])
 
 
 def _view_of(a: Value) -> Value:
@@ -27,14 +36,22 @@ def _signbit(self: Value) -> Value:
     return op.Or(op.Less(wide, zero), op.Less(op.Div(one, wide), zero))
 
 
-def _to_copy(self: Value, dtype: int = -1) -> Value:
+def _to_copy(
+    self: Value,
+    dtype: int = -1,
+    layout: str = "",
+    device: str = "",
+    pin_memory: bool = False,
+    non_blocking: bool = False,
+    memory_format: str = "",
+) -> Value:
     if dtype == FLOAT8E5M2.dtype:
         # ATen overflows to infinity. ONNX would saturate, or else onnxruntime gives NaN.
-        wide = op.Cast(self, to=FLOAT.dtype)
+        wide = _float(self)
         overflows = op.GreaterOrEqual(op.Abs(wide), op.Constant(value_float=_E5M2_OVERFLOW))
         infinite = op.Mul(wide, op.Constant(value_float=math.inf))
         return opset19.Cast(op.Where(overflows, infinite, wide), to=dtype, saturate=0)
-    return op.Identity(self) if dtype in (None, -1) else op.Cast(self, to=dtype)
+    return aten__to_copy(self, dtype, layout, device, pin_memory, non_blocking, memory_format)
 
 
 def _rounded_scale(scale: float | None, old_size: object, size: object) -> float:
@@ -62,9 +79,11 @@ def _resize(
         raise NotImplementedError(
             "interpolate: ONNX places the pixels differently for antialias with align_corners"
         )
-    pieces = [op.Reshape(op.Constant(value_int=n) if isinstance(n, int) else n, [1]) for n in sizes]
+    pieces = [_as_vector(size) for size in sizes]
     shape = op.Concat(op.Shape(x, end=2), *pieces, axis=0)
     placing = "align_corners" if align_corners else "half_pixel"
+    if mode == "linear" and len(sizes) == 2 and not (align_corners or antialias):
+        placing = "pytorch_half_pixel"  # As Paddle, it takes a single pixel from the start.
     options: dict[str, Any] = {
         "mode": mode,
         "coordinate_transformation_mode": "asymmetric" if mode == "nearest" else placing,
@@ -93,7 +112,18 @@ def _nearest(
     second: float | None = None,
     third: float | None = None,
 ) -> Value:
-    return _resize(self, output_size, [first, second, third][: len(output_size)], "nearest")
+    """Resize divides where ATen multiplies, which picks the same pixels only at a power of two."""
+    scales = [first, second, third][: len(output_size)]
+    if all(scale is not None and math.frexp(scale)[0] == 0.5 for scale in scales):
+        return _resize(self, output_size, scales, "nearest")
+    # The last dimension goes first, because gathering along it is the slowest.
+    for dim, (size, scale) in reversed(list(enumerate(zip(output_size, scales, strict=True), 2))):
+        old, new = op.Shape(self, start=dim, end=dim + 1), _as_vector(size)
+        step = op.Constant(value_float=1 / scale) if scale else op.Div(_float(old), _float(new))
+        pixels = _float(op.Range(0, op.Squeeze(new), 1))
+        sources = op.Cast(op.Mul(pixels, step), to=INT64.dtype)
+        self = op.Gather(self, op.Min(sources, op.Sub(old, 1)), axis=dim)
+    return self
 
 
 def _blending(mode: str, antialias: bool = False) -> Callable[..., Value]:
@@ -113,7 +143,7 @@ def _blending(mode: str, antialias: bool = False) -> Callable[..., Value]:
 
 _aten, _prims = torch.ops.aten, torch.ops.prims
 
-# torch's own interpolate calls other overloads, which keep their translations.
+# Without antialias, torch's own interpolate calls other overloads, which keep their translations.
 RULES: dict[Any, Callable[..., Any]] = {
     _prims.view_of.default: _view_of,
     _prims.signbit.default: _signbit,
