@@ -31,6 +31,16 @@ bool takes_the_start(const Resize& resize, size_t dim) {
   return resize.sizes.size() == 2 && resize.sizes[dim] == 1;
 }
 
+// Whether positions along `dim` are exact, and so the same in any precision.
+bool scales_by_a_power_of_two(const at::Tensor& x, const Resize& resize, size_t dim) {
+  const auto old_size = x.sym_sizes()[dim + 2].maybe_as_int();
+  const auto size = resize.sizes[dim].maybe_as_int();
+  const double ratio =
+      old_size && size ? static_cast<double>(*size) / static_cast<double>(*old_size) : 0;
+  int exponent = 0;
+  return std::frexp(resize.scales[dim].value_or(ratio), &exponent) == 0.5;
+}
+
 bool aten_agrees(const at::Tensor& x, const Resize& resize) {
   if (resize.filter == Filter::kArea || resize.antialias || resize.align_corners) {
     return true;
@@ -39,6 +49,11 @@ bool aten_agrees(const at::Tensor& x, const Resize& resize) {
     return false;
   }
   for (size_t dim = 0; dim < resize.sizes.size(); ++dim) {
+    // For float64, ATen finds the nearest pixel in float64.
+    if (resize.filter == Filter::kNearest && x.scalar_type() == at::kDouble &&
+        !scales_by_a_power_of_two(x, resize, dim)) {
+      return false;
+    }
     // ATen overlooks the scale of a dimension that comes out as long, or twice as long.
     const double scale = resize.scales[dim].value_or(1);
     const c10::SymInt old_size = x.sym_sizes()[dim + 2];

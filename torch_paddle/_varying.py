@@ -44,7 +44,7 @@ def suits_dropout(x: Tensor, p: float) -> bool:
         and 0 < p < 1
         and type(x) in (Tensor, torch.nn.Parameter)
         and not torch._C._are_functorch_transforms_active()
-        and torch.autograd.forward_ad.unpack_dual(x).tangent is None
+        and torch.autograd.forward_ad.unpack_dual(x).tangent is None  # type: ignore[no-untyped-call]
     )
 
 

@@ -223,3 +223,11 @@ def test_interpolate_keeps_other_dtypes(dtype, paddle):
             assert assert_agree(
                 paddle, "interpolate", x, [6, 16], None, "bilinear", False, align_mode
             )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("size", [[82, 94], [224, 236], [152, 38]])
+def test_nearest_rounds_positions_as_paddle_does(size, dtype, paddle):
+    for side in [26, 47, 60, 76]:
+        x = Input(torch.arange(side * side).reshape(1, 1, side, side).to(dtype))
+        assert assert_agree(paddle, "interpolate", x, size)
