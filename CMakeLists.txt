@@ -3,6 +3,7 @@ file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(torch_paddle VERSION ${version} LANGUAGES CXX)
 
+option(TORCH_PADDLE_UNITY_BUILD "Compile each folder of operators as one unit" ON)
 option(TORCH_PADDLE_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(TORCH_PADDLE_BUILD_BENCHMARKS "Build the C++ benchmarks (needs Google Benchmark)" OFF)
 
@@ -26,7 +27,6 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 
 add_subdirectory(kernels)
 add_subdirectory(ops)
-add_subdirectory(autograd)
 
 if(TORCH_PADDLE_BUILD_TESTS)
   enable_testing()

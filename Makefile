@@ -37,8 +37,8 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	@# Configured apart, because clang-tidy cannot read GCC's precompiled headers.
-	PATH=$(BIN):$$PATH cmake -S . -B build/lint -GNinja -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+	@# Configured apart, so that clang-tidy sees each file on its own.
+	PATH=$(BIN):$$PATH cmake -S . -B build/lint -GNinja -DTORCH_PADDLE_UNITY_BUILD=OFF \
 		-DCMAKE_PREFIX_PATH=$(TORCH) \
 		-DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
 	PATH=$(BIN):$$PATH run-clang-tidy.py -p build/lint -quiet -hide-progress \

@@ -1,17 +1,26 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp detail/*.cpp impl/*.cpp paddle_stream/*.cpp)
-add_library(torch_paddle SHARED ${sources})
+add_library(torch_paddle SHARED)
+# A folder is compiled as one unit, because most of a file's time goes to torch's templates.
+set_target_properties(torch_paddle PROPERTIES
+  UNITY_BUILD ${TORCH_PADDLE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+function(add_folder folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  target_sources(torch_paddle PRIVATE ${sources})
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+
+foreach(folder ops ops/detail ops/impl ops/paddle_stream autograd)
+  add_folder(${folder})
+endforeach()
 target_link_libraries(torch_paddle
   PUBLIC torch_paddle::torch
   PRIVATE cpu_kernels)
-target_precompile_headers(torch_paddle PRIVATE
-  <ATen/core/Tensor.h> <ATen/core/dispatch/Dispatcher.h> <torch/library.h>)
 # at::parallel_for is inline OpenMP. At run time this binds to the libgomp that torch has loaded.
 target_compile_options(torch_paddle PRIVATE -fopenmp)
 target_link_options(torch_paddle PRIVATE -fopenmp LINKER:--no-undefined)
 
 if(TORCH_PADDLE_CUDA_MAJOR)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
-  target_sources(torch_paddle PRIVATE ${cuda_sources})
+  add_folder(ops/cuda)
   target_compile_definitions(torch_paddle PRIVATE TORCH_PADDLE_WITH_CUDA)
   target_link_libraries(torch_paddle PRIVATE cuda_kernels ${TORCH_CUDA_LIBRARY} ${C10_CUDA_LIBRARY})
 endif()

@@ -51,8 +51,9 @@ void throw_bad_probability(const at::Tensor& x, const at::Tensor& out) {
 
 namespace {
 
-using Signature = at::Tensor(const at::Tensor&, std::optional<double>,
-                             const std::optional<at::Tensor>&, std::optional<at::Generator>);
+using BernoulliSignature = at::Tensor(const at::Tensor&, std::optional<double>,
+                                      const std::optional<at::Tensor>&,
+                                      std::optional<at::Generator>);
 
 template <bool checked>
 at::Tensor bernoulli_cpu(const at::Tensor& x, std::optional<double> p,
@@ -87,14 +88,15 @@ at::Tensor bernoulli_meta(const at::Tensor& x, std::optional<double> p,
 
 at::Tensor bernoulli(const at::Tensor& x, std::optional<double> p,
                      const std::optional<at::Tensor>& key, std::optional<at::Generator> generator) {
-  static const auto op = detail::find_operator<Signature>("torch_paddle::bernoulli");
+  static const auto op = detail::find_operator<BernoulliSignature>("torch_paddle::bernoulli");
   return op.call(x, p, key, std::move(generator));
 }
 
 at::Tensor bernoulli_unchecked(const at::Tensor& x, std::optional<double> p,
                                const std::optional<at::Tensor>& key,
                                std::optional<at::Generator> generator) {
-  static const auto op = detail::find_operator<Signature>("torch_paddle::bernoulli_unchecked");
+  static const auto op =
+      detail::find_operator<BernoulliSignature>("torch_paddle::bernoulli_unchecked");
   return op.call(x, p, key, std::move(generator));
 }
 

@@ -92,8 +92,9 @@ void throw_bad_row(const at::Tensor& x, const at::Tensor& out) {
 
 namespace {
 
-using Signature = at::Tensor(const at::Tensor&, c10::SymInt, bool, const std::optional<at::Tensor>&,
-                             std::optional<at::Generator>);
+using MultinomialSignature = at::Tensor(const at::Tensor&, c10::SymInt, bool,
+                                        const std::optional<at::Tensor>&,
+                                        std::optional<at::Generator>);
 
 template <bool checked>
 at::Tensor multinomial_cpu(const at::Tensor& x, int64_t num_samples, bool replacement,
@@ -128,14 +129,15 @@ at::Tensor multinomial_meta(const at::Tensor& x, c10::SymInt num_samples, bool r
 at::Tensor multinomial(const at::Tensor& x, c10::SymInt num_samples, bool replacement,
                        const std::optional<at::Tensor>& key,
                        std::optional<at::Generator> generator) {
-  static const auto op = detail::find_operator<Signature>("torch_paddle::multinomial");
+  static const auto op = detail::find_operator<MultinomialSignature>("torch_paddle::multinomial");
   return op.call(x, std::move(num_samples), replacement, key, std::move(generator));
 }
 
 at::Tensor multinomial_unchecked(const at::Tensor& x, c10::SymInt num_samples, bool replacement,
                                  const std::optional<at::Tensor>& key,
                                  std::optional<at::Generator> generator) {
-  static const auto op = detail::find_operator<Signature>("torch_paddle::multinomial_unchecked");
+  static const auto op =
+      detail::find_operator<MultinomialSignature>("torch_paddle::multinomial_unchecked");
   return op.call(x, std::move(num_samples), replacement, key, std::move(generator));
 }
 
