@@ -3,7 +3,9 @@
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._subclasses import FakeTensorMode
 from torch.autograd import forward_ad
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils.flop_counter import FlopCounterMode
 
 import torch_paddle as tp
@@ -94,3 +96,16 @@ def test_multi_dots_backward_counts_what_it_recomputes(wanted):
     x = [torch.ones(shape, requires_grad=i in wanted) for i, shape in enumerate(shapes)]
     again = 2 * 2 * 9 * 3 if 2 in wanted else 0
     assert count_flops(tp.multi_dot, x) == count_flops(torch.linalg.multi_dot, x) + again
+
+
+@pytest.mark.parametrize("from_data", [False, True])
+def test_counting_flops_leaves_a_symbolic_size_free(from_data):
+    real = torch.ones(50, 9)
+    with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+        if from_data:
+            first = torch.ones(torch.ones(50).nonzero().size(0), 9)
+        else:
+            first = mode.from_tensor(real, static_shapes=False)
+        flops = count_flops(tp.multi_dot, [first, torch.ones(9, 7), torch.ones(7, 2)])
+    at_1000_rows = flops.node.expr.subs(first.size(0).node.expr, 1000)
+    assert at_1000_rows == 2 * 9 * 7 * 2 + 2 * 1000 * 9 * 2

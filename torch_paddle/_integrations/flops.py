@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from torch import SymInt
 from torch.utils.flop_counter import register_flop_formula
 
 from torch_paddle._library import ops
@@ -14,14 +15,17 @@ class _Product(NamedTuple):
     flops: int
 
 
-def _products(shapes: Sequence[Sequence[int]]) -> list[_Product]:
-    from torch.fx.experimental.symbolic_shapes import optimization_hint
+def _likely(extent: int | SymInt) -> int:
+    """Reading a symbolic size itself would tie the graph to it. One that data decides is large."""
+    hint = extent.node.hint if isinstance(extent, SymInt) else extent
+    return hint if isinstance(hint, int) else 8192
 
+
+def _products(shapes: Sequence[Sequence[int]]) -> list[_Product]:
     first, last = shapes[0], shapes[-1]
     extents = [first[0] if len(first) == 2 else 1, *(shape[0] for shape in shapes[1:])]
     extents.append(last[1] if len(last) == 2 else 1)
-    # Reading a symbolic size itself would tie the graph to it.
-    order = ops._multi_dot_order([optimization_hint(extent) for extent in extents])
+    order = ops._multi_dot_order([_likely(extent) for extent in extents])
     spans, products = [range(i, i + 1) for i in range(len(shapes))], []
     for i, j in zip(order[::2], order[1::2], strict=True):
         left, right = spans[i], spans[j]
