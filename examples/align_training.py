@@ -15,15 +15,25 @@ import torchvision
 import torch_paddle
 
 SEED, BATCH, SIZE, COLOURS, LEARNING_RATE = 2026, 16, 32, 3, 0.005
+# Paddle rounds these to float32, also for a float64 model.
+MOMENTUM, HARDSIGMOID_SLOPE = torch.tensor([0.9, 0.1666667], dtype=torch.float32).tolist()
 REPLAYED, PLAIN = "torch with replay", "torch without"
 
 Runs = dict[str, list[float]]
+
+
+class Hardsigmoid(torch.nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return (x * HARDSIGMOID_SLOPE + 0.5).clamp(0, 1)
 
 
 def port(checkpoint: Path, dtype: str) -> torch.nn.Module:
     # torch's BatchNorm2d would keep another running variance.
     norm = functools.partial(torch_paddle.nn.BatchNorm2D, momentum=0.99, epsilon=1e-3)
     model = torchvision.models.mobilenet_v3_small(num_classes=COLOURS, norm_layer=norm)
+    for block in model.modules():
+        if isinstance(block, torchvision.ops.SqueezeExcitation):
+            block.scale_activation = Hardsigmoid()
     # The two libraries name their layers differently, but define them in the same order.
     torch_paddle.load_state_dict(model.to(getattr(torch, dtype)), checkpoint, match="order")
     return model
@@ -36,7 +46,7 @@ def check(original: paddle.nn.Layer, ported: torch.nn.Module, dtype: str) -> Non
 
 def train_in_paddle(model: paddle.nn.Layer, dtype: str, steps: int) -> list[float]:
     model.train()
-    optimizer = paddle.optimizer.Momentum(LEARNING_RATE, 0.9, parameters=model.parameters())
+    optimizer = paddle.optimizer.Momentum(LEARNING_RATE, MOMENTUM, parameters=model.parameters())
     losses = []
     for _ in range(steps):
         labels = paddle.randint(0, COLOURS, [BATCH])
@@ -52,7 +62,7 @@ def train_in_paddle(model: paddle.nn.Layer, dtype: str, steps: int) -> list[floa
 
 def train_in_torch(model: torch.nn.Module, dtype: str, steps: int) -> list[float]:
     model.train()
-    optimizer = torch.optim.SGD(model.parameters(), LEARNING_RATE, 0.9)
+    optimizer = torch.optim.SGD(model.parameters(), LEARNING_RATE, MOMENTUM)
     losses = []
     for _ in range(steps):
         labels = torch.randint(0, COLOURS, [BATCH])

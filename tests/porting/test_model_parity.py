@@ -400,5 +400,5 @@ def test_the_example_trains_the_same_run(paddle, vision, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     example = require("align_training")
     runs = example.train_all("float64", steps=4)
-    assert max(example.gaps(runs, example.REPLAYED)) < 1e-6
+    assert max(example.gaps(runs, example.REPLAYED)) < 1e-11
     assert max(example.gaps(runs, example.PLAIN)) > 0.01
