@@ -15,7 +15,12 @@ from torch_paddle._library import ops
 Words: TypeAlias = SupportsIndex | Sequence["Words"]
 
 # By whether the seed and the step are tensors.
-_KEY = [[ops.key.default, ops.key.int_Tensor], [ops.key.Tensor_int, ops.key.Tensor]]
+_KEY = {
+    (False, False): ops.key.default,
+    (False, True): ops.key.int_Tensor,
+    (True, False): ops.key.Tensor_int,
+    (True, True): ops.key.Tensor,
+}
 
 
 def key(seed: Words, step: Words = 0, *, device: torch.device | str | int | None = None) -> Tensor:
@@ -30,7 +35,7 @@ def key(seed: Words, step: Words = 0, *, device: torch.device | str | int | None
         An int64 tensor of shape ``[..., 2]``.
     """
     seed, step = as_words("key", "seed", seed), as_words("key", "step", step)
-    op = _KEY[isinstance(seed, _arguments.TENSORS)][isinstance(step, _arguments.TENSORS)]
+    op = _KEY[isinstance(seed, _arguments.TENSORS), isinstance(step, _arguments.TENSORS)]
     keys: Tensor = op(seed, step) if device is None else op(seed, step, device=torch.device(device))
     return keys
 

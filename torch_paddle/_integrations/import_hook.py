@@ -10,6 +10,7 @@ from types import ModuleType
 
 # For each module of torch: our rules for it, and what they let the operators do.
 _RULES = {
+    "torch._functorch.compile_utils": ("separate_draws", "keep compiled draws apart"),
     "torch.distributed.tensor": ("dtensor", "take DTensors"),
     "torch.utils.flop_counter": ("flops", "count FLOPs"),
 }

@@ -8,6 +8,7 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
+import inspect
 import multiprocessing
 import os
 import threading
@@ -123,7 +124,7 @@ class _ReplaceLayers(TorchFunctionMode):
             return func(*args, **kwargs or {})
         if func is F.multi_head_attention_forward:
             with self:  # to see the dropout inside it
-                return _run_body(func, classes, tuple(args), kwargs or {})
+                return _run_attention(func, classes, tuple(args), kwargs or {})
         outer, self.running = self.running, getattr(func, "__name__", "")
         try:
             return (replacement_for(func) or func)(*args, **kwargs or {})
@@ -131,16 +132,20 @@ class _ReplaceLayers(TorchFunctionMode):
             self.running = outer
 
 
-def _run_copy_of_body(
-    function: Callable[..., Any], _classes: object, args: Sequence[Any], kwargs: dict[str, Any]
+# A mode is handed whatever has this name at the time, which may be another tool's wrapper.
+_ATTENTION = inspect.unwrap(F.multi_head_attention_forward)
+
+
+def _run_copy_of_attention(
+    _function: object, _classes: object, args: Sequence[Any], kwargs: dict[str, Any]
 ) -> object:
-    names = function.__globals__ | {"has_torch_function": lambda _: False}
-    body = types.FunctionType(function.__code__, names, argdefs=function.__defaults__)
+    names = _ATTENTION.__globals__ | {"has_torch_function": lambda _: False}
+    body = types.FunctionType(_ATTENTION.__code__, names, argdefs=_ATTENTION.__defaults__)
     return body(*args, **kwargs)
 
 
-# Runs a function without its own hand-over to modes. Before 2.13, torch has no public way to.
-_run_body = getattr(torch.overrides, "redispatch_function", _run_copy_of_body)
+# Runs the function without its own hand-over to modes. Before 2.13, torch has no public way to.
+_run_attention = getattr(torch.overrides, "redispatch_function", _run_copy_of_attention)
 
 
 class _ServeDraws(TorchDispatchMode):
