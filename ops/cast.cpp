@@ -4,6 +4,7 @@
 #include <ATen/TensorIterator.h>
 #include <ATen/ops/full_like.h>
 #include <ATen/ops/real.h>
+#include <torch/headeronly/version.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -84,7 +85,12 @@ void mend_overflow(const at::Tensor& result, const at::Tensor& x) {
 at::Tensor convert(const at::Tensor& x, at::ScalarType dtype) {
   // ATen drops the imaginary part too, but warns.
   const bool to_real = x.is_complex() && !at::isComplexType(dtype) && dtype != at::kBool;
-  const at::Tensor source = to_real ? at::real(x) : x;
+  at::Tensor source = to_real ? at::real(x) : x;
+  // Paddle narrows float64 by way of float32. So does ATen up to 2.14, but 2.16 rounds only once.
+  if (TORCH_VERSION_MINOR > 14 && source.scalar_type() == at::kDouble &&
+      at::isReducedFloatingType(dtype)) {
+    source = source.to(at::kFloat);
+  }
   if (dtype == x.scalar_type() || (dtype != at::kFloat8_e4m3fn && dtype != at::kFloat8_e5m2)) {
     return source.to(dtype, /*non_blocking=*/false, /*copy=*/true);
   }
