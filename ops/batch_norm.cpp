@@ -1,6 +1,7 @@
 #include "ops/batch_norm.h"
 
 #include <ATen/Context.h>
+#include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/_batch_norm_impl_index.h>
 #include <ATen/ops/batch_norm.h>
@@ -90,7 +91,13 @@ at::Tensor batch_norm_composite(const at::Tensor& x, const at::Tensor& running_m
   const auto [y, mean, inverse_deviation, reserve, backend] = at::_batch_norm_impl_index(
       input, weight, bias, {}, {}, /*training=*/true, /*momentum=*/0, epsilon, cudnn);
   const auto update = [&](const at::Tensor& running, const at::Tensor& batch) {
-    untracked(running).lerp_(batch.to(running.scalar_type()), 1 - momentum);
+    const at::Tensor kept = untracked(running);
+    const at::Tensor target = batch.to(running.scalar_type());
+    if (at::isTensorSubclassLike(kept)) {
+      kept.copy_(kept.lerp(target, 1 - momentum));  // vmap has no rule for lerp_.
+    } else {
+      kept.lerp_(target, 1 - momentum);
+    }
   };
   update(running_mean, untracked(mean));
   // The deviation spares a pass over x, unless it is too coarse, or may be infinite.

@@ -127,7 +127,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
 
   // C++ cannot make a size that depends on data, so unique's fake kernel is Python, and calls this.
   m.def(("_unique_shapes" + signature).c_str());
-  m.impl("_unique_shapes", c10::DispatchKey::CompositeImplicitAutograd, TORCH_FN(unique_meta));
+  detail::implement_composite(m, "_unique_shapes", unique_meta);
 }
 
 }  // namespace torch_paddle

@@ -50,3 +50,11 @@ def paddle():
     # Paddle's crash handler allocates, so on a corrupt heap it can hang where it should die.
     paddle.disable_signal_handler()
     return paddle
+
+
+@pytest.fixture
+def no_vmap_loop():
+    """Makes a missing batching rule an error. torch only warns, and out of a filter's reach."""
+    torch._C._functorch._set_vmap_fallback_enabled(False)
+    yield
+    torch._C._functorch._set_vmap_fallback_enabled(True)

@@ -2,7 +2,6 @@
 
 import re
 import typing
-import warnings
 
 import pytest
 import torch
@@ -109,9 +108,7 @@ def under_autocast(op, args):
 def under_vmap(op, args):
     call = Call(op, args)
     batch = [torch.stack([t, torch.ones_like(t)]) for t in tensors_in(args)]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "There is a performance drop")
-        results = torch.vmap(call, randomness="different")(*batch) if batch else call()
+    results = torch.vmap(call, randomness="different")(*batch) if batch else call()
     loop = [call(*(t[i] for t in batch)) for i in range(2)]
     expected = tree_map(lambda *pair: torch.stack(pair), *loop) if batch else loop[0]
     assert shapes(results) == shapes(expected)
@@ -219,6 +216,7 @@ def case(op, route):
     ("op", "route"),
     [case(op, route) for op in sorted(registered(), key=label) for route in typing.get_args(Route)],
 )
+@pytest.mark.usefixtures("no_vmap_loop")
 def test_a_route_works_or_is_refused(op, route, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     assert op in OPERATORS, "it needs a row in torch_paddle/_operators.py"

@@ -295,7 +295,7 @@ def test_a_complex_array_is_no_tolerance(compiled):
         torch.compile(rank, backend="eager", disable=not compiled)(torch.eye(2), np.array(1 + 2j))
 
 
-@pytest.mark.filterwarnings("error:There is a performance drop")
+@pytest.mark.usefixtures("no_vmap_loop")
 def test_vmap(device):
     x, tol = torch.randn(4, 3, 5, 6, device=device), 3 * torch.rand(2, 1, 4, device=device)
     assert torch.equal(torch.vmap(tp.matrix_rank, 1)(x), tp.matrix_rank(x.transpose(0, 1)))

@@ -82,7 +82,7 @@ def test_gradcheck(extents, ends, dtype, device):
     assert gradgradcheck(ours, x, check_fwd_over_rev=True, **options)
 
 
-@pytest.mark.filterwarnings("error:There is a performance drop")
+@pytest.mark.usefixtures("no_vmap_loop")
 @pytest.mark.parametrize("extents", [SMALL, LARGE], ids=["small", "large"])
 @pytest.mark.parametrize("ends", ENDS, ids=str)
 def test_torch_func(extents, ends, device):

@@ -38,7 +38,7 @@ def test_gradcheck(name, device):
     assert gradgradcheck(function, x, check_fwd_over_rev=True, check_batched_grad=True)
 
 
-@pytest.mark.filterwarnings("error:There is a performance drop")
+@pytest.mark.usefixtures("no_vmap_loop")
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_torch_func(name, device):
     a, b = pair(device)
@@ -59,7 +59,7 @@ def test_torch_func(name, device):
     torch.testing.assert_close(*map(transforms, DIFFERENTIABLE[name]))
 
 
-@pytest.mark.filterwarnings("error:There is a performance drop")
+@pytest.mark.usefixtures("no_vmap_loop")
 @pytest.mark.parametrize("dtype", [torch.int64, torch.bfloat16, torch.complex64], ids=str)
 def test_vmap_equals_a_loop(dtype, device):
     x, y = torch.randint(3, (2, 5, 4), device=device).to(dtype)

@@ -6,7 +6,7 @@ import torch_paddle as tp
 SAMPLERS = [lambda x, **options: tp.multinomial(x, 8, **options), tp.bernoulli]
 pytestmark = [
     pytest.mark.parametrize("sample", SAMPLERS, ids=["multinomial", "bernoulli"]),
-    pytest.mark.filterwarnings("error:There is a performance drop"),
+    pytest.mark.usefixtures("no_vmap_loop"),
 ]
 
 
