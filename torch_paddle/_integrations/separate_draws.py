@@ -7,7 +7,7 @@ import torch
 
 from torch_paddle._operators import OPERATORS
 
-if torch.__version__ < "2.14":
+if torch.__version__ < "2.14.1":
     from torch._functorch.compile_utils import rand_ops
 
     rand_ops.extend(
