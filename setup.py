@@ -42,6 +42,7 @@ def build_library(build_dir: Path, package_dir: Path) -> None:
         f"-B{build_dir}",
         "-GNinja",
         f"-DCMAKE_PREFIX_PATH={torch_prefix}",
+        f"-DTORCH_FULL_VERSION={torch.__version__}",
         f"-DTORCH_CUDA_VERSION={torch.version.cuda or ''}",
         *([f"-DTORCH_CUDA_TARGETS={targets}"] if targets else []),
         *shlex.split(os.environ.get("CMAKE_ARGS", "")),

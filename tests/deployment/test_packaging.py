@@ -1,7 +1,6 @@
 """Installs the package as a user would, and uses it away from the checkout."""
 
 import importlib.metadata
-import json
 import os
 import shutil
 import subprocess
@@ -75,20 +74,3 @@ def test_an_install_from_a_git_url_without_a_cuda_toolkit(repository, tmp_path):
         cwd=site,
     )
     assert printed == f"{site}/torch_paddle/__init__.py tensor([7, 7, 6, 3, 7, 6])"
-
-
-@pytest.mark.parametrize(
-    ("built_for", "named"),
-    [
-        ({"torch": "2.1", "cuda": ""}, "torch 2.1,"),
-        ({"torch": TORCH_MINOR, "cuda": "9"}, f"torch {TORCH_MINOR} with CUDA 9,"),
-    ],
-)
-def test_another_torch_is_refused_with_advice(built_for, named, tmp_path):
-    package = shutil.copytree(Path(torch_paddle.__file__).parent, tmp_path / "torch_paddle")
-    (package / "lib" / "build_info.json").write_text(json.dumps(built_for))
-    message = run_python(
-        "try:\n    import torch_paddle\nexcept ImportError as error:\n    print(error)", tmp_path
-    )
-    assert f"built for {named} but torch {torch.__version__} is installed" in message
-    assert "--no-build-isolation" in message

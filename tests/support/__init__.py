@@ -15,11 +15,14 @@ import pytest
 import torch
 
 import torch_paddle
+from torch_paddle._ops.library import is_loaded
 
 TESTS = Path(__file__).parents[1]
 ROOT = TESTS.parent
-LIBRARY = Path(torch_paddle.__file__).parent / "lib" / "libtorch_paddle.so"
-BUILT_WITH_CUDA = bool(json.loads(LIBRARY.with_name("build_info.json").read_text())["cuda"])
+LIBRARY = Path(torch_paddle.cmake_prefix_path) / "lib" / "libtorch_paddle.so"
+BUILT_WITH_CUDA = is_loaded and bool(
+    json.loads(LIBRARY.with_name("build_info.json").read_text())["cuda"]
+)
 
 _PR_SET_THP_DISABLE = 41
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_paddle import _torch_private
-from torch_paddle._ops.library import ops
+from torch_paddle._ops.library import is_loaded, ops
 from torch_paddle._torch_private import OpOverload
 
 Route: TypeAlias = Literal["vmap", "dtensor", "replay", "onnx"]
@@ -106,7 +106,7 @@ class Sampler(Operator):
 
 def _overloads(name: str) -> list[OpOverload]:
     packet = getattr(ops, name)
-    return [getattr(packet, each) for each in packet.overloads()]
+    return [getattr(packet, each) for each in packet.overloads()] if is_loaded else []
 
 
 def _all_but_the_last(rank: int, _key_rank: int) -> int:
@@ -194,8 +194,8 @@ _ROWS = [
     Operator(ops._nms_select.default, refusals=_NMS_REFUSALS),
 ]
 
-# An operator and its unchecked form have the same row.
-OPERATORS: dict[OpOverload, Operator] = {op: row for row in _ROWS for op in row.forms}
+# An operator and its unchecked form have the same row. Without the library there are none.
+OPERATORS: dict[OpOverload, Operator] = {op: r for r in _ROWS if is_loaded for op in r.forms}
 SAMPLERS = {op: row for op, row in OPERATORS.items() if isinstance(row, Sampler)}
 
 

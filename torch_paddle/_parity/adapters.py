@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from torch_paddle import _torch_private
 from torch_paddle._checkpoints.interop import import_paddle, paddle_seeded, to_paddle, to_torch
 from torch_paddle._checkpoints.layouts import slots_of, without_ties
+from torch_paddle._ops import library
 from torch_paddle._parity.gradients import Roots, dense, gradients
 from torch_paddle._replay.blocks import replay
+from torch_paddle._replay.watch import position
 
 
 class Adapter(abc.ABC):
@@ -173,6 +175,10 @@ class TorchAdapter(Adapter):
 
     @contextlib.contextmanager
     def running(self, seed: int) -> Iterator[Callable[[], float]]:
+        if not library.is_loaded:
+            # There is no stream then, and this only shows whether anything was drawn.
+            yield lambda: hash(position())
+            return
         with replay(seed) as generator:
             yield lambda: torch.rand(
                 (), dtype=torch.float64, device="cpu", generator=generator

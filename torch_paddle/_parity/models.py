@@ -14,6 +14,7 @@ from torch_paddle._checkpoints.interop import (
     import_paddle,
     is_tensor,
 )
+from torch_paddle._ops import library
 from torch_paddle._parity.adapters import Adapter, PaddleAdapter, TorchAdapter
 from torch_paddle._parity.distance import Tolerance, gap, norm
 from torch_paddle._parity.divergence import first_divergence, first_other_setting
@@ -79,7 +80,8 @@ def assert_model_parity(
 
     recording = contextlib.nullcontext() if is_imported else import_paddle().enable_grad()
     with theirs.adapter.preserved(), ours.adapter.preserved(), recording:
-        their_next, our_next = (run.forward(seed, args, kwargs) for run in (theirs, ours))
+        forward = _Run.forward if library.is_loaded else _Run.forward_without_draws
+        their_next, our_next = (forward(run, seed, args, kwargs) for run in (theirs, ours))
         outputs = list(pair_up(theirs.output, ours.output, "output"))
         wrong_output = _output_difference(outputs, limit)
         problems = [
@@ -127,6 +129,14 @@ class _Run:
             start = before.get(name, after)
             self.weights.append(Weight(name, start, start if torch.equal(start, after) else after))
         return next_number
+
+    def forward_without_draws(self, seed: int, args: object, kwargs: object) -> float:
+        """Without replay, layers that draw would differ however right they are."""
+        with self.adapter.running(seed) as draw:
+            first_number = draw()
+        if self.forward(seed, args, kwargs) != first_number:
+            library.refuse("assert_model_parity cannot compare layers that draw: that")
+        return 0.0
 
     def backward(self, roots: Roots) -> None:
         """A gradient that is zero in theory, such as a bias's before a batch norm, is all noise.

@@ -12,6 +12,7 @@ from typing import SupportsIndex
 import torch
 
 from torch_paddle._integrations.python_state import answer
+from torch_paddle._ops import library
 from torch_paddle._random import paddle_generator
 from torch_paddle._replay.watch import watch
 
@@ -53,6 +54,8 @@ def replay(seed: SupportsIndex) -> Iterator[torch.Generator]:
     Yields:
         The :func:`paddle_generator` that is drawn from.
     """
+    if not library.is_loaded:
+        library.refuse("replay")
     # The modes derive from a private class of torch, so only replay may depend on loading them.
     from torch_paddle._replay import modes
 

@@ -70,4 +70,5 @@ class Watch:
 
 
 watch = Watch()
-os.register_at_fork(after_in_child=watch.reset)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(after_in_child=watch.reset)
