@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <compare>
 #include <limits>
 #include <string>
 #include <type_traits>
@@ -61,16 +62,22 @@ bool holds_integers(const at::Tensor& x) {
   return at::isIntegralType(x.scalar_type(), /*includeBool=*/true);
 }
 
-// It holds every int64, uint64 and double.
-using Exact = long double;
-static_assert(std::numeric_limits<Exact>::digits >= 64);
+// It holds every int64, uint64 and double, which a long double does not on every platform.
+struct Exact {
+  double rounded;
+  int rest = 0;  // what rounding took from an integer
+
+  auto operator<=>(const Exact&) const = default;
+};
 
 Exact exact_value(const at::Scalar& number) {
   if (number.isFloatingPoint()) {
-    return number.toDouble();
+    return {number.toDouble()};
   }
-  return number.type() == at::kUInt64 ? static_cast<Exact>(number.toUInt64())
-                                      : static_cast<Exact>(number.toLong());
+  const auto whole =
+      number.type() == at::kUInt64 ? __int128_t{number.toUInt64()} : __int128_t{number.toLong()};
+  const auto rounded = static_cast<double>(whole);
+  return {rounded, static_cast<int>(whole - static_cast<__int128_t>(rounded))};
 }
 
 // A value of a real dtype such that no other lies between it and `value`.
@@ -78,11 +85,12 @@ at::Scalar neighbour(at::ScalarType type, Exact value) {
   const auto in_type = [&]<class T>() -> at::Scalar {
     using Limits = std::numeric_limits<T>;
     if constexpr (Limits::is_integer) {
-      return static_cast<T>(std::clamp<Exact>(std::trunc(value), Limits::lowest(), Limits::max()));
+      const auto whole = static_cast<__int128_t>(std::clamp(value.rounded, -0x1p64, 0x1p64));
+      return static_cast<T>(
+          std::clamp<__int128_t>(whole + value.rest, Limits::lowest(), Limits::max()));
     } else {
       const auto largest = static_cast<double>(Limits::max());
-      const double near = std::clamp(static_cast<double>(value), -largest, largest);
-      return static_cast<double>(static_cast<T>(near));
+      return static_cast<double>(static_cast<T>(std::clamp(value.rounded, -largest, largest)));
     }
   };
   return AT_DISPATCH_V2(type, "comparison", AT_WRAP([&] { return in_type.operator()<scalar_t>(); }),
@@ -91,7 +99,7 @@ at::Scalar neighbour(at::ScalarType type, Exact value) {
 }
 
 double largest_of(at::ScalarType type) {
-  return neighbour(type, std::numeric_limits<Exact>::infinity()).toDouble();
+  return neighbour(type, {std::numeric_limits<double>::infinity()}).toDouble();
 }
 
 at::Tensor number_tensor(const at::Scalar& number, at::ScalarType type) {
@@ -114,13 +122,14 @@ at::Tensor compare_with_value(Comparison comparison, const at::Tensor& x, Exact 
   const auto constant = [&] {
     return at::full_like(x, comparison == Comparison::kNotEqual, at::kBool);
   };
-  if (std::isnan(value)) {
+  if (std::isnan(value.rounded)) {
     return constant();
   }
-  const at::Scalar near = x.is_floating_point() && std::isinf(value)
-                              ? static_cast<double>(value)
+  const at::Scalar near = x.is_floating_point() && std::isinf(value.rounded)
+                              ? value.rounded
                               : neighbour(x.scalar_type(), value);
-  const bool is_rounded = x.is_floating_point() && std::abs(value) <= largest_of(x.scalar_type());
+  const bool is_rounded =
+      x.is_floating_point() && std::abs(value.rounded) <= largest_of(x.scalar_type());
   if (!is_rounded && exact_value(near) != value) {
     if (comparison >= Comparison::kEqual) {
       return constant();
@@ -149,9 +158,7 @@ at::Tensor compare_with_unknown(Comparison comparison, const at::Tensor& x, cons
     const at::Tensor close = x.to(at::kLong).sub(low.to(at::kLong)).to(at::kInt);
     difference = difference.where(difference.ne(0), close.to(at::kDouble));
   }
-  // The sign keeps a tiny difference from counting as equal.
-  const at::Tensor sign = difference.sign().where(difference.eq(difference), difference);
-  return compare_as(at::kDouble, comparison, sign, sign.new_zeros({}));
+  return compare_as(at::kDouble, comparison, difference, difference.new_zeros({}));
 }
 
 // Paddle's promotion, except that integers meet complex numbers in complex128.
@@ -215,12 +222,12 @@ at::Tensor compare(Comparison comparison, const at::Tensor& x, const at::Scalar&
   // Complex numbers are ordered by their real parts first, so the imaginary one only breaks a tie.
   const c10::complex<double> number = y.toComplexDouble();
   if (number.imag() == 0) {
-    return compare_with_value(comparison, x, number.real());
+    return compare_with_value(comparison, x, {number.real()});
   }
   if (comparison >= Comparison::kEqual || std::isnan(number.imag())) {
-    return compare_with_value(comparison, x, std::numeric_limits<Exact>::quiet_NaN());
+    return compare_with_value(comparison, x, {std::numeric_limits<double>::quiet_NaN()});
   }
-  return compare_with_value(adjust_strictness(comparison, number.imag() > 0), x, number.real());
+  return compare_with_value(adjust_strictness(comparison, number.imag() > 0), x, {number.real()});
 }
 
 template <Comparison comparison, class Y>

@@ -14,32 +14,11 @@
 namespace torch_paddle::detail {
 namespace {
 
-using kernels::cpu::kEqualityTolerance;
 using kernels::cpu::Relation;
-
-at::Tensor is_close(const at::Tensor& x, const at::Tensor& y) {
-  const at::Tensor distance = x.sub(y).abs_();
-  // ATen rounds the tolerance to the dtype: up for a float32, and down for a bfloat16.
-  return x.scalar_type() == at::kBFloat16 ? distance.le(kEqualityTolerance)
-                                          : distance.lt(kEqualityTolerance);
-}
-
-at::Tensor is_equal(const at::Tensor& x, const at::Tensor& y) {
-  const at::Tensor same = x.eq(y);
-  if (x.is_complex()) {
-    // Paddle compares both parts exactly once either is too large for a float32.
-    return same.logical_or_(is_close(at::real(x), at::real(y))
-                                .logical_and_(is_close(at::imag(x), at::imag(y)))
-                                .logical_and_(x.to(at::kComplexFloat).isfinite()));
-  }
-  const bool can_be_close = x.is_floating_point() && x.scalar_type() != at::kHalf;
-  return can_be_close ? same.logical_or_(is_close(x, y)) : same;
-}
 
 at::Tensor relate_by_aten(Relation relation, const at::Tensor& x, const at::Tensor& y) {
   if (relation == Relation::kEqual || relation == Relation::kNotEqual) {
-    const at::Tensor equal = is_equal(x.detach(), y.detach());
-    return relation == Relation::kEqual ? equal : equal.logical_not_();
+    return relation == Relation::kEqual ? x.eq(y) : x.ne(y);
   }
   const auto ordered = [&](const at::Tensor& a, const at::Tensor& b) {
     return relation == Relation::kLess ? a.lt(b) : a.le(b);

@@ -40,10 +40,8 @@ def assert_follows_python(results, name, x, y):
     if x.is_floating_point() and abs(y) <= torch.finfo(x.dtype).max:
         y = torch.tensor(float(y), dtype=torch.float64).to(x.dtype).item()
     for result, value in zip(results.tolist(), x.tolist(), strict=True):
-        # Other tests have the tolerance of equality.
-        is_close = x.is_floating_point() and abs(y) < 1 and 0 < abs(value - y) < 2e-15
         if abs(y) != 10**400 or abs(value) != torch.finfo(torch.float64).max:
-            assert is_close or result == RELATIONS[name](value, y), (name, value, y)
+            assert result == RELATIONS[name](value, y), (name, value, y)
 
 
 @pytest.mark.parametrize("dtype", REAL, ids=name_of)
@@ -82,6 +80,17 @@ def test_not_equal_negates_equal(dtype, device):
         assert torch.equal(tp.not_equal(x, y), ~tp.equal(x, y))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64, *COMPLEX], ids=str)
+def test_tiny_numbers_that_differ_are_not_equal(dtype, device):
+    """A vmap takes the path of graphs and of other devices."""
+    x, y = (torch.tensor([value], dtype=dtype, device=device) for value in (3e-17, 5e-17))
+    for name, relation in RELATIONS.items():
+        function = getattr(tp, name)
+        results = [function(x, y), function(x, 5e-17), torch.vmap(function)(x, y)]
+        assert [each.item() for each in results] == [relation(3, 5)] * 3, name
+    assert not tp.equal(x * 1j if dtype.is_complex else x, 0)
+
+
 def test_a_number_that_no_integer_holds_equals_none(device):
     x = torch.tensor([0, -(2**63), 2**63 - 1], device=device)
     for y in [math.nan, math.inf, 1e30, 2**63, -(2**70)]:
@@ -110,12 +119,11 @@ def test_the_cpu_kernel_matches_the_aten_path(dtype, device):
     x, y = values[torch.randint(len(values), (2, 301, 257))]
     pairs = [(x, y), (x, y[0]), (x[:, :1], y), (x.t(), y.t()), (x[:257], y[:257].t())]
     pairs += [(x[:, ::2], y[:, ::2]), (x, y[0, 0]), (torch._neg_view(x), y)]
-    for name, (a, b) in itertools.product([*ORDERINGS, "equal", "not_equal"], pairs):
+    for name, (a, b) in itertools.product(RELATIONS, pairs):
         function = getattr(tp, name)
         expected = torch.vmap(function)(a[None], b[None])[0]
         assert torch.equal(function(a.to(device), b.to(device)).cpu(), expected)
-        if name in ORDERINGS:
-            assert torch.equal(expected, ORDERINGS[name](a, b))
+        assert torch.equal(expected, RELATIONS[name](a, b))
 
 
 def test_errors_name_their_cause():
@@ -161,10 +169,7 @@ def test_a_changing_float_does_not_recompile(device):
     "dtype", [torch.bool, torch.uint8, torch.bfloat16, torch.float32, *COMPLEX], ids=str
 )
 def test_the_cpu_kernel_agrees_with_the_aten_calls_of_a_graph(dtype):
-    values = torch.tensor(
-        [*SPECIAL, 9.9e-16, 1.001e-15, 1.01e-15, 2**-50 * 1.125, -(2**-58), -(2**-58) * 1.01],
-        dtype=torch.float64,
-    )
+    values = torch.tensor(SPECIAL, dtype=torch.float64)
     if dtype.is_complex:
         values = torch.complex(*torch.cartesian_prod(values, values).T)
     x = (

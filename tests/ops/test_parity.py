@@ -116,6 +116,11 @@ def test_spellings_of_a_dtype(paddle, dtype):
     assert_agree(paddle, "cast", Input(torch.tensor([1.005])), dtype)
 
 
+def apart(dtype):
+    """Values that Paddle tells apart: it takes any within 1e-15 of each other for equal."""
+    return [v for v in SPECIAL if not 0 < abs(v) < 1e-15] if dtype in FLOATS + COMPLEX else None
+
+
 @pytest.mark.parametrize("name", COMPARISONS)
 def test_comparisons(paddle, name, valid, generated):
     @generated
@@ -134,7 +139,7 @@ def test_comparisons(paddle, name, valid, generated):
             shape = other = draw(shapes(1))
         # Paddle wraps or rounds what the common dtype cannot hold. test_compare.py has the rest.
         values = (
-            None
+            (apart(first) if name in ("equal", "not_equal") else None)
             if first == second or (shape and other and second in FLOATS and first in FLOATS)
             else [0, 1, 2, 3, 100]
         )
@@ -150,9 +155,9 @@ def test_equal_with_a_number(paddle, valid, generated):
         # Paddle converts the number to the dtype even if that cannot hold it.
         numbers = [True, 0, 1.0, 1 + 2j] + [2, 127] * (dtype != torch.bool)
         if dtype not in DTYPES[:6]:
-            numbers += [y for y in SPECIAL if not torch.finfo(dtype).max < abs(y) < math.inf]
+            numbers += [y for y in apart(dtype) if not torch.finfo(dtype).max < abs(y) < math.inf]
         y = draw(one_of(numbers if valid else ["1", [1]]))
-        return assert_agree(paddle, "equal", draw(inputs(dtype, draw(shapes()))), y)
+        return assert_agree(paddle, "equal", draw(inputs(dtype, draw(shapes()), apart(dtype))), y)
 
 
 def spellings(axes):

@@ -126,7 +126,7 @@ def equal(
     other: _Operand | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Elementwise ``x == y``, with broadcasting. Values within 1e-15 are equal, as in Paddle."""
+    """Elementwise ``x == y``, with broadcasting. It is exact, unlike Paddle's."""
     return _equal(x, y, input, other, out)
 
 

@@ -1,7 +1,6 @@
 // Plain loops, which the compiler vectorises for each instruction set.
 #include "kernels/cpu/tensor/compare.h"
 
-#include <cmath>
 #include <complex>
 #include <concepts>
 #include <type_traits>
@@ -12,43 +11,23 @@ namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {
 namespace {
 
+template <class T>
+bool is_equal(T a, T b) {
+  return a == b;
+}
+
 // Flags are integers and are combined without branches, so that the loops vectorise.
 template <class Real>
-int is_close(Real a, Real b) {
-  // As a float the tolerance rounds up, so no difference falls between it and the exact one.
-  return int{std::abs(a - b) < Real{kEqualityTolerance}};
-}
-
-template <class T>
-int is_equal(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return int{a == b} | is_close(a, b);
-  } else {
-    return int{a == b};
-  }
-}
-
-int is_equal(BFloat16 a, BFloat16 b) {
-  // Paddle rounds the difference to bfloat16. This is the largest that stays below the tolerance.
-  constexpr float kMostDifference = 0x1.21p-50F;
-  return int{widen(a) == widen(b)} | int{std::abs(widen(a) - widen(b)) <= kMostDifference};
-}
-
-// Paddle compares both parts exactly once either is too large for a float32.
-template <class Real>
-int is_equal(std::complex<Real> a, std::complex<Real> b) {
-  const auto fits = [](Real part) { return int{std::abs(part) < 0x1.ffffffp127}; };
-  return (int{a.real() == b.real()} & int{a.imag() == b.imag()}) |
-         (is_close(a.real(), b.real()) & is_close(a.imag(), b.imag()) & fits(a.real()) &
-          fits(a.imag()));
+bool is_equal(std::complex<Real> a, std::complex<Real> b) {
+  return (int{a.real() == b.real()} & int{a.imag() == b.imag()}) != 0;
 }
 
 template <Relation relation, class T>
 bool relate(T a, T b) {
-  if constexpr (relation == Relation::kEqual || relation == Relation::kNotEqual) {
-    return (is_equal(a, b) != 0) == (relation == Relation::kEqual);
-  } else if constexpr (std::is_same_v<T, BFloat16>) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
     return relate<relation>(widen(a), widen(b));
+  } else if constexpr (relation == Relation::kEqual || relation == Relation::kNotEqual) {
+    return is_equal(a, b) == (relation == Relation::kEqual);
   } else {
     return relation == Relation::kLess ? a < b : a <= b;
   }

@@ -6,9 +6,6 @@
 
 namespace torch_paddle::kernels::cpu {
 
-// Floating-point numbers that are closer than this are equal, as in Paddle.
-constexpr double kEqualityTolerance = 1e-15;
-
 // The other two orderings are these with the operands swapped.
 enum class Relation : uint8_t { kLess, kLessEqual, kEqual, kNotEqual };
 

@@ -16,7 +16,7 @@ C10_EXPORT at::Tensor greater_than(const at::Tensor& x, const at::Scalar& y);
 C10_EXPORT at::Tensor greater_equal(const at::Tensor& x, const at::Tensor& y);
 C10_EXPORT at::Tensor greater_equal(const at::Tensor& x, const at::Scalar& y);
 
-/// Values closer than 1e-15 are equal.
+/// Equality is exact, and NaN equals nothing.
 C10_EXPORT at::Tensor equal(const at::Tensor& x, const at::Tensor& y);
 C10_EXPORT at::Tensor equal(const at::Tensor& x, const at::Scalar& y);
 C10_EXPORT at::Tensor not_equal(const at::Tensor& x, const at::Tensor& y);
