@@ -1,12 +1,14 @@
 #include "ops/sampling/log_prob.h"
 
+#include <ATen/ExpandUtils.h>
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/arange.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/where.h>
+#include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/saved_variable.h>
 #include <torch/library.h>
 
+#include <array>
 #include <limits>
 #include <string>
 
@@ -19,69 +21,120 @@ namespace {
 
 using detail::ScoredTokens;
 
-// The derivatives of a row's two results by each of its logits.
-struct Derivatives {
-  at::Tensor is_live;  // false where the row is padding or greedy, and they count as zero
-  at::Tensor of_logprob;
-  at::Tensor of_entropy;
-};
+// A row's distribution, and the derivatives of its two results. They are in ATen calls, which can
+// be differentiated again, but take several times the logits' memory. Whatever is infinite is
+// replaced before any arithmetic, because it would put NaN into the gradient of that arithmetic.
+class Derivatives {
+ public:
+  // Of the log-probability, and of the entropy.
+  using Pair = std::array<at::Tensor, 2>;
 
-// In ATen calls, which can be differentiated again, but take several times the logits' memory.
-Derivatives derivatives(const ScoredTokens& scored, const at::Tensor& normalizers) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  const at::Tensor& logits = scored.logits;
-  const auto wide = logits.options().dtype(detail::wide_type(logits));
-  const double largest = wide.dtype() == at::kDouble ? std::numeric_limits<double>::max()
-                                                     : std::numeric_limits<float>::max();
-  const at::Tensor* temperatures = detail::given(scored.temperatures);
-  const at::Tensor temperature = temperatures != nullptr
-                                     ? temperatures->detach()
-                                     : at::full({}, scored.temperature, wide.dtype(at::kDouble));
-  const at::Tensor divisor = temperature.to(wide).unsqueeze(-1);
-  const at::Tensor tokens = scored.tokens.to(logits.device(), at::kLong).unsqueeze(-1);
-  const at::Tensor is_bad = normalizers.narrow(-1, 1, 1).isnan();
-  const at::Tensor is_live = tokens.ge(0).logical_and(divisor.gt(0)).logical_or(is_bad);
-  const at::Tensor rate = at::where(is_live, divisor.reciprocal().clamp_max(largest), 0)
-                              .masked_fill(is_bad, std::numeric_limits<double>::quiet_NaN());
+  Derivatives(const ScoredTokens& scored, const at::Tensor& normalizers) {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    // Further below the top, even a float64 probability is zero.
+    constexpr double kLeastLogit = -750;
+    const at::Tensor& logits = scored.logits;
+    const auto wide = logits.options().dtype(detail::wide_type(logits));
+    largest_ = wide.dtype() == at::kDouble ? std::numeric_limits<double>::max()
+                                           : std::numeric_limits<float>::max();
+    const at::Tensor* temperatures = detail::given(scored.temperatures);
+    const at::Tensor temperature = temperatures != nullptr
+                                       ? *temperatures
+                                       : at::full({}, scored.temperature, wide.dtype(at::kDouble));
+    const at::Tensor tokens = scored.tokens.to(logits.device(), at::kLong).unsqueeze(-1);
+    const at::Tensor is_bad = normalizers.narrow(-1, 1, 1).isnan();
+    divisor_ = temperature.to(wide).unsqueeze(-1);
+    is_live_ = tokens.ge(0).logical_and(divisor_.gt(0)).logical_or(is_bad);
+    divisor_ = at::where(is_live_, divisor_, 1)
+                   .clamp_min(4 / largest_)
+                   .masked_fill(is_bad, std::numeric_limits<double>::quiet_NaN());
 
-  at::Tensor x = logits.to(wide);
-  at::Tensor is_given = at::arange(at::Scalar(logits.sym_size(-1)), tokens.options()).eq(tokens);
-  if (const at::Tensor* mask = detail::given(scored.mask)) {
-    const at::Tensor allowed = detail::unpack_mask(*mask, logits);
-    x = at::where(allowed, x, -kInfinity);
-    is_given = is_given.logical_and(allowed);
+    at::Tensor x = logits.to(wide);
+    is_given_ = at::zeros_like(x, at::kBool)
+                    .scatter(-1, tokens.clamp(0, at::Scalar(logits.sym_size(-1) - 1)), true);
+    if (const at::Tensor* mask = detail::given(scored.mask)) {
+      const at::Tensor allowed = detail::unpack_mask(*mask, logits);
+      x = at::where(allowed, x, -kInfinity);
+      is_given_ = is_given_.logical_and(allowed);
+    }
+    x = at::where(is_live_, x, 0);
+    gaps_ = x - x.detach().amax(-1, /*keepdim=*/true);
+    is_possible_ = (gaps_.detach() / divisor_.detach()).gt(kLeastLogit);
+    const at::Tensor scaled = at::where(is_possible_, gaps_, 0) / divisor_;
+    p_ = at::where(is_possible_, scaled, -kInfinity).softmax(-1);
+    mean_ = (p_ * scaled).sum(-1, /*keepdim=*/true);
+    deviations_ = scaled - mean_;
   }
-  x = at::where(is_live, x, 0);
-  const at::Tensor gaps = x - x.detach().amax(-1, /*keepdim=*/true);
-  // Each product avoids minus infinity, which would put NaN into its own gradient.
-  const at::Tensor is_allowed = gaps.gt(-kInfinity);
-  const at::Tensor scaled = (at::where(is_allowed, gaps, 0) * rate).clamp_min(-largest);
-  const at::Tensor logprobs = at::where(is_allowed, scaled, -kInfinity).log_softmax(-1);
-  const at::Tensor p = logprobs.exp();
-  const at::Tensor terms = p * at::where(is_allowed, logprobs, 0);
-  return {.is_live = is_live,
-          .of_logprob = (is_given.to(wide) - p) * rate,
-          .of_entropy = ((p * terms.sum(-1, /*keepdim=*/true)) - terms) * rate};
-}
+
+  [[nodiscard]] Pair by_logits() const {
+    return {(is_given_.to(p_.scalar_type()) - p_) / divisor_, -(p_ * deviations_) / divisor_};
+  }
+
+  // Each has one column. A log-probability of minus infinity does not depend on the temperature.
+  [[nodiscard]] Pair by_temperature() const {
+    const at::Tensor gap = at::where(is_given_, gaps_, 0).sum(-1, /*keepdim=*/true);
+    const at::Tensor is_finite = (gap.detach() / divisor_.detach())
+                                     .isfinite()
+                                     .logical_and(is_given_.any(-1, /*keepdim=*/true));
+    const at::Tensor surprise = mean_ - (at::where(is_finite, gap, 0) / divisor_);
+    return {(surprise * is_finite / divisor_).clamp_max(largest_),
+            (p_ * deviations_.square()).sum(-1, /*keepdim=*/true) / divisor_};
+  }
+
+  // Zeroes the rows that are padding or greedy.
+  [[nodiscard]] at::Tensor of_live_rows(const at::Tensor& values) const {
+    return at::where(is_live_, values, 0);
+  }
+
+  // Also zeroes the tokens that no result depends on.
+  [[nodiscard]] at::Tensor of_live_tokens(const at::Tensor& values) const {
+    return of_live_rows(at::where(is_possible_.logical_or(is_given_), values, 0));
+  }
+
+ private:
+  double largest_;
+  // These have a column, and the others the logits' shape.
+  at::Tensor is_live_, divisor_, mean_;
+  at::Tensor is_given_, is_possible_, gaps_, p_, deviations_;
+};
 
 // The tensors that the node keeps, in this order. An absent one is undefined.
 enum Kept : uint8_t { kLogits, kTokens, kTemperatures, kMask, kNormalizers, kKeptCount };
 
-variable_list log_prob_gradient(const variable_list& grads, at::TensorList kept,
-                                double temperature) {
+// Those of the logits and of the temperatures, each if it is wanted.
+variable_list log_prob_gradients(const variable_list& grads, at::TensorList kept,
+                                 double temperature, bool wants_logits, bool wants_temperatures) {
   const ScoredTokens scored{kept[kLogits], kept[kTokens], temperature,
                             detail::if_defined(kept[kTemperatures]),
                             detail::if_defined(kept[kMask])};
   const at::Tensor entropy_grad = grads.size() > 1 ? grads[1] : at::Tensor();
-  if (!at::GradMode::is_enabled() && !has_tangent({scored.logits, grads[0], entropy_grad})) {
-    return {detail::log_prob_backward(scored, kept[kNormalizers], grads[0], entropy_grad)};
+  const bool suits_kernel =
+      !at::GradMode::is_enabled() &&
+      !has_tangent({scored.logits, kept[kTemperatures], grads[0], entropy_grad});
+  variable_list results(2);
+  if (wants_temperatures || !suits_kernel) {
+    const Derivatives derivatives(scored, kept[kNormalizers]);
+    const auto chain = [&](const Derivatives::Pair& pair) {
+      const auto times = [](const at::Tensor& derivative, const at::Tensor& grad) {
+        return grad.defined() ? derivative * grad.unsqueeze(-1) : derivative.new_zeros({});
+      };
+      return derivatives.of_live_rows(times(pair[0], grads[0]) + times(pair[1], entropy_grad));
+    };
+    if (wants_temperatures) {
+      const at::Tensor& temperatures = kept[kTemperatures];
+      results[1] =
+          at::sum_to(chain(derivatives.by_temperature()).squeeze(-1), temperatures.sym_sizes())
+              .to(temperatures.options());
+    }
+    if (wants_logits && !suits_kernel) {
+      results[0] =
+          chain(derivatives.by_logits()).expand_as(scored.logits).to(scored.logits.scalar_type());
+    }
   }
-  const auto [is_live, of_logprob, of_entropy] = derivatives(scored, kept[kNormalizers]);
-  const auto times = [](const at::Tensor& derivative, const at::Tensor& grad) {
-    return grad.defined() ? derivative * grad.unsqueeze(-1) : derivative.new_zeros({});
-  };
-  const at::Tensor sum = times(of_logprob, grads[0]) + times(of_entropy, entropy_grad);
-  return {at::where(is_live, sum, 0).expand_as(scored.logits).to(scored.logits.scalar_type())};
+  if (wants_logits && suits_kernel) {
+    results[0] = detail::log_prob_backward(scored, kept[kNormalizers], grads[0], entropy_grad);
+  }
+  return results;
 }
 
 class LogProbBackward : public torch::autograd::Node {
@@ -116,14 +169,17 @@ class LogProbBackward : public torch::autograd::Node {
       for (int i = 0; i < kKeptCount; ++i) {
         kept.push_back(arguments[i].isNone() ? at::Tensor() : arguments[i].toTensor());
       }
-      return log_prob_gradient(grads, kept, arguments.back().toDouble());
+      return log_prob_gradients(grads, kept, arguments[kKeptCount].toDouble(),
+                                arguments[kKeptCount + 1].toBool(),
+                                arguments[kKeptCount + 2].toBool());
     };
     saved.before(kept_);
     ivalue_list arguments;
     for (const at::Tensor& tensor : unpack()) {
       arguments.emplace_back(detail::if_defined(tensor));
     }
-    arguments.emplace_back(temperature_);
+    arguments.insert(arguments.end(),
+                     {temperature_, task_should_compute_output(0), task_should_compute_output(1)});
     variable_list results = add_to_graph(*this, saved, formula, grads, arguments);
     saved.after(kept_);
     return results;
@@ -131,7 +187,8 @@ class LogProbBackward : public torch::autograd::Node {
 
  protected:
   variable_list apply(variable_list&& grads) override {
-    return log_prob_gradient(grads, unpack(), temperature_);
+    return log_prob_gradients(grads, unpack(), temperature_, task_should_compute_output(0),
+                              task_should_compute_output(1));
   }
 
  private:
@@ -142,6 +199,36 @@ class LogProbBackward : public torch::autograd::Node {
   std::vector<torch::autograd::SavedVariable> kept_;
   double temperature_;
 };
+
+void set_tangents(const variable_list& scores, ScoredTokens scored, const at::Tensor& normalizers) {
+  const auto take_tangent = [](at::Tensor& dual) {
+    at::Tensor tangent = dual._fw_grad(/*level=*/0);
+    dual = tangent.defined() ? dual._fw_primal(/*level=*/0) : dual;
+    return tangent;
+  };
+  const at::Tensor of_logits = take_tangent(scored.logits);
+  const at::Tensor of_temperatures = detail::given(scored.temperatures) != nullptr
+                                         ? take_tangent(*scored.temperatures)
+                                         : at::Tensor();
+  const Derivatives derivatives(scored, normalizers);
+  variable_list tangents(scores.size());
+  const auto add = [&](const Derivatives::Pair& pair, const at::Tensor& tangent) {
+    for (size_t i = 0; i < scores.size(); ++i) {
+      const at::Tensor term = (pair[i] * tangent).sum(-1);
+      tangents[i] = tangents[i].defined() ? tangents[i] + term : term;
+    }
+  };
+  if (of_logits.defined()) {
+    add(derivatives.by_logits(), derivatives.of_live_tokens(of_logits));
+  }
+  if (of_temperatures.defined()) {
+    add(derivatives.by_temperature(),
+        derivatives.of_live_rows(of_temperatures.to(scores[0].options()).unsqueeze(-1)));
+  }
+  for (size_t i = 0; i < scores.size(); ++i) {
+    scores[i]._set_fw_grad(tangents[i], /*level=*/0, /*is_inplace_op=*/false);
+  }
+}
 
 template <bool checked>
 std::vector<at::Tensor> log_prob_autograd(const at::Tensor& logits, const at::Tensor& tokens,
@@ -154,17 +241,12 @@ std::vector<at::Tensor> log_prob_autograd(const at::Tensor& logits, const at::Te
     return detail::score_tokens(scored, entropy, checked);
   }();
   const variable_list scores(results.begin() + 1, results.end());
-  if (torch::autograd::compute_requires_grad(logits)) {
-    torch::autograd::set_history(scores, make_node<LogProbBackward>(logits, scored, results[0]));
+  const std::array inputs{logits, temperatures.value_or(at::Tensor())};
+  if (torch::autograd::compute_requires_grad(at::TensorList(inputs))) {
+    torch::autograd::set_history(scores, make_node<LogProbBackward>(inputs, scored, results[0]));
   }
-  if (has_tangent(logits)) {
-    scored.logits = logits._fw_primal(/*level=*/0);
-    const auto [is_live, of_logprob, of_entropy] = derivatives(scored, results[0]);
-    const at::Tensor tangent = at::where(is_live, logits._fw_grad(/*level=*/0), 0);
-    for (size_t i = 0; i < scores.size(); ++i) {
-      scores[i]._set_fw_grad(((i == 0 ? of_logprob : of_entropy) * tangent).sum(-1), /*level=*/0,
-                             /*is_inplace_op=*/false);
-    }
+  if (has_tangent(inputs)) {
+    set_tangents(scores, std::move(scored), results[0]);
   }
   return results;
 }

@@ -1,6 +1,7 @@
 #include "ops/core/checks.h"
 
 #include <ATen/EmptyTensor.h>
+#include <c10/core/GradMode.h>
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
@@ -126,6 +127,16 @@ void check_one_number(const char* op, const char* name, const at::Tensor& tensor
                     " must have one element, but it has shape ", tensor.sym_sizes());
   TORCH_CHECK_TYPE(!tensor.is_complex(), op, ": ", name, " must be real, but it is ",
                    dtype_name(tensor.scalar_type()));
+}
+
+bool needs_gradient(const at::Tensor& tensor) {
+  return (tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+         tensor._fw_grad(/*level=*/0).defined();
+}
+
+void check_no_gradient(const char* op, const char* name, const at::Tensor& tensor) {
+  TORCH_CHECK(!needs_gradient(tensor), op, ": it has no gradient for ", name,
+              ", which needs one; pass ", name, ".detach()");
 }
 
 void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,

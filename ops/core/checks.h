@@ -87,6 +87,12 @@ void check_on_cpu_or_with_x(const char* op, const char* name, const at::Tensor& 
 void check_one_number(const char* op, const char* name, const at::Tensor& tensor,
                       const at::Tensor& x);
 
+// Whether autograd is tracking `tensor`, in either mode.
+bool needs_gradient(const at::Tensor& tensor);
+
+// For a setting that a differentiable result depends on, but that would get no gradient.
+void check_no_gradient(const char* op, const char* name, const at::Tensor& tensor);
+
 // Throws ValueError unless the two shapes broadcast.
 void check_broadcast(const char* op, const char* a_name, c10::SymIntArrayRef a, const char* b_name,
                      c10::SymIntArrayRef b);

@@ -25,6 +25,12 @@ inline void fall_through(torch::Library& library, const char* name,
   }
 }
 
+// For an operator that writes to an argument. ATen's fallback for lazily negated and conjugated
+// tensors takes the result for that argument, so the operator must resolve them itself.
+inline void receive_lazy_views(torch::Library& library, const char* name) {
+  fall_through(library, name, {c10::DispatchKey::Negative, c10::DispatchKey::Conjugate});
+}
+
 // Throws for the first argument on the stack that check_readable refuses.
 void check_all_readable(const c10::OperatorHandle& op, torch::jit::Stack* stack);
 

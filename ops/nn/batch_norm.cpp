@@ -74,9 +74,11 @@ at::Tensor batch_norm_composite(const at::Tensor& x, const at::Tensor& running_m
     return detail::given(t) != nullptr ? OptionalTensor(t->to(type).contiguous()) : std::nullopt;
   };
   if (!from_batch) {
+    detail::check_no_gradient("batch_norm", "running_mean", running_mean);
+    detail::check_no_gradient("batch_norm", "running_var", running_var);
     // Backward needs its own copy of the statistics, because a training call may update them first.
     const auto kept = [&](const at::Tensor& t) {
-      return at::GradMode::is_enabled() ? untracked(t).clone(at::MemoryFormat::Contiguous) : t;
+      return at::GradMode::is_enabled() ? t.clone(at::MemoryFormat::Contiguous) : t;
     };
     const at::ScalarType type = running_mean.scalar_type();
     return shaped(at::batch_norm(input, dense(weight, type), dense(bias, type), kept(running_mean),
@@ -139,6 +141,7 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
       "Tensor? bias=None, bool training=False, float momentum=0.9, float epsilon=1e-05, "
       "str data_format='NCHW', bool? use_global_stats=None) -> Tensor",
       batch_norm_composite);
+  detail::receive_lazy_views(m, "batch_norm");
 }
 
 }  // namespace torch_paddle

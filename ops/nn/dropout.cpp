@@ -205,11 +205,14 @@ at::Tensor dropout_by_tensor(const at::Tensor& x, const at::Tensor& p, at::Optio
                              const std::optional<at::Tensor>& key, Generator generator) {
   detail::check_readable("dropout", "x", x);
   detail::check_one_number("dropout", "p", p, x);
+  const bool upscale = parse_dropout_mode(mode);
+  if (training || !upscale) {
+    detail::check_no_gradient("dropout", "p", p);
+  }
   if (!at::isTensorSubclassLike(p) || draws_from_paddles_stream(key, generator)) {
     return dropout_by_number(x, detail::read_rate(p), axis, training, mode, key,
                              std::move(generator));
   }
-  const bool upscale = parse_dropout_mode(mode);
   detail::check_floating("dropout", x);
   detail::check_source("dropout", x, key, generator);
   // Backward keeps the copy, so the caller may change `p` in place.

@@ -3,11 +3,11 @@
 #include "torch_paddle/penalize.h"
 
 #include <ATen/TensorSubclassLikeUtils.h>
-#include <c10/core/GradMode.h>
 #include <c10/util/accumulate.h>
 #include <torch/library.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "ops/core/batch.h"
@@ -39,7 +39,7 @@ void check_penalties(const TokenCall& call, bool tensors_too) {
     const char* rule = is_repetition ? "; it must be finite and positive" : "; it must be finite";
     TORCH_CHECK_VALUE(is_good(number), "penalize_: ", name, " is ", format_number(number), rule);
     if (tensor != nullptr && (tensors_too || (tensor->is_cpu() && tensor->numel() == 1))) {
-      const at::Tensor wide = tensor->detach().to(at::kDouble).contiguous();
+      const at::Tensor wide = tensor->detach().to(at::kDouble).resolve_neg().contiguous();
       const std::span values(wide.const_data_ptr<double>(), wide.numel());
       const auto bad = std::ranges::find_if_not(values, is_good);
       TORCH_CHECK_VALUE(bad == values.end(),
@@ -68,7 +68,9 @@ bool may_overlap(const at::Tensor& tensor) {
 void penalize_rows(TokenDevice& device, const TokenCall& call, const at::Tensor& tokens,
                    const at::Tensor* prompt) {
   const at::IntArrayRef shape = call.x.sizes().slice(0, call.x.dim() - 1);
-  const at::Tensor logits = batch_layout(call.x, 1, shape) ? call.x : call.x.detach().contiguous();
+  const at::Tensor logits = batch_layout(call.x, 1, shape) && !call.x.is_neg()
+                                ? call.x
+                                : call.x.detach().clone(at::MemoryFormat::Contiguous);
   KernelInputs inputs(call, device, {});
   const auto lists = [&](const char* name, const at::Tensor* tensor) {
     if (tensor == nullptr || tensor->numel() == 0) {
@@ -125,14 +127,25 @@ void penalize_kernel(WithTokenDevice with_device, const TokenCall& call, const a
 }
 
 template <class Real>
+std::array<RowSetting, 3> penalty_settings(const Real& repetition, const Real& presence,
+                                           const Real& frequency) {
+  return {row_setting("repetition", repetition, 1), row_setting("presence", presence, 0),
+          row_setting("frequency", frequency, 0)};
+}
+
+template <class Real>
 at::Tensor& penalize_composite(at::Tensor& logits, const at::Tensor& tokens, Real repetition,
                                Real presence, Real frequency,
                                const std::optional<at::Tensor>& prompt) {
   check_readable("penalize_", "logits", logits);
-  TORCH_CHECK(!(logits.requires_grad() && c10::GradMode::is_enabled()) &&
-                  !logits._fw_grad(/*level=*/0).defined(),
+  TORCH_CHECK(!needs_gradient(logits),
               "penalize_: it has no gradient, but logits needs one; call it under torch.no_grad(), "
               "or on logits.detach().clone()");
+  for (const RowSetting& setting : penalty_settings(repetition, presence, frequency)) {
+    if (setting.tensor != nullptr) {
+      check_no_gradient("penalize_", setting.name, *setting.tensor);
+    }
+  }
   static const auto op =
       find_operator<void(const at::Tensor&, const at::Tensor&, Real, Real, Real, TensorSetting)>(
           "torch_paddle::_penalize", std::is_same_v<Real, double> ? "" : "Tensor");
@@ -170,8 +183,10 @@ void define_penalize(torch::Library& library, const std::string& overload, const
       library, inner.c_str(),
       {SparseCPU, SparseCUDA, SparseCsrCPU, SparseCsrCUDA, QuantizedCPU, QuantizedCUDA});
   fall_through(library, inner.c_str(), {Autograd});
+  receive_lazy_views(library, inner.c_str());
   define_composite(library, "penalize_" + overload, arguments + "Tensor(a!)",
                    penalize_composite<Real>);
+  receive_lazy_views(library, ("penalize_" + overload).c_str());
 }
 
 }  // namespace
@@ -180,9 +195,7 @@ void implement_penalize(torch::Library& library, WithTokenDevice with_device) {
   const auto make = [=]<class Real> {
     return [=](const at::Tensor& logits, const at::Tensor& tokens, Real repetition, Real presence,
                Real frequency, const std::optional<at::Tensor>& prompt) {
-      const RowSetting settings[] = {row_setting("repetition", repetition, 1),
-                                     row_setting("presence", presence, 0),
-                                     row_setting("frequency", frequency, 0)};
+      const auto settings = penalty_settings(repetition, presence, frequency);
       penalize_kernel(with_device, {"penalize_", "logits", logits, settings}, tokens,
                       given(prompt));
     };

@@ -26,9 +26,14 @@ void check_mask(const TokenCall& call, const at::Tensor& mask, c10::SymIntArrayR
   TORCH_CHECK_VALUE(!is_bool || expect_true(width.sym_eq(categories)), call.op,
                     ": a bool mask must have an element for each of the ", categories,
                     " categories, but it has shape ", mask.sym_sizes());
-  TORCH_CHECK_VALUE(is_bool || expect_true(width.sym_lt(categories) | width.sym_le(1)), call.op,
-                    ": an int32 mask has a bit for each token, but one of shape ", mask.sym_sizes(),
-                    " has a word for each of the ", categories, "; pass it as bool");
+  // A padded vocabulary widens a bitmask a little, and 0s and 1s would make it 32 times as wide.
+  constexpr int64_t kLeastTokensPerWord = 8;
+  TORCH_CHECK_VALUE(is_bool || expect_true(((width - 1) * kLeastTokensPerWord).sym_lt(categories) |
+                                           width.sym_le(1)),
+                    call.op, ": an int32 mask has a bit for each token, but one of shape ",
+                    mask.sym_sizes(), " has far more words than ", categories,
+                    " categories need; if it holds 0s and 1s, pass it as bool, with an element for "
+                    "each category");
   check_one_for_each_row(call.op, "mask", mask, mask.sym_sizes().slice(0, mask.dim() - 1), rows);
 }
 
@@ -49,6 +54,11 @@ std::optional<kernels::NumberType> number_type(at::ScalarType type) {
     default:
       return std::nullopt;
   }
+}
+
+// The test spares a call of the dispatcher.
+at::Tensor resolved(const at::Tensor& tensor) {
+  return tensor.is_neg() ? tensor.resolve_neg() : tensor;
 }
 
 using kernels::cpu::Isa;
@@ -122,7 +132,7 @@ c10::SymIntArrayRef check_token_call(const TokenCall& call) {
 
 std::pair<at::Tensor, kernels::BatchLayout> KernelInputs::by_row(const char* name,
                                                                  const at::Tensor& tensor) {
-  at::Tensor local = device_.local(name, tensor);
+  at::Tensor local = device_.local(name, resolved(tensor));
   if (local.stride(-1) != 1 && local.size(-1) != 1) {
     local = local.detach().contiguous();
   }
@@ -176,7 +186,7 @@ kernels::Setting KernelInputs::setting(size_t position) {
     return {.constant = tensor->item<double>()};
   }
   const auto type = number_type(tensor->scalar_type());
-  const at::Tensor local = device_.local(name, type ? *tensor : tensor->to(at::kDouble));
+  const at::Tensor local = device_.local(name, resolved(type ? *tensor : tensor->to(at::kDouble)));
   const at::Tensor values = keep(one_for_each_row(local, shape_));
   return {.values = values.const_data_ptr(),
           .type = type.value_or(kernels::NumberType::kDouble),

@@ -50,6 +50,15 @@ def test_sample_follows_its_mask():
     torch.testing.assert_close(list(export(draw, *inputs, dynamic=())(*inputs)), expected)
 
 
+def test_a_mask_that_turns_out_far_too_wide_makes_its_rows_bad():
+    x = torch.zeros(2, 70)
+    run = export(
+        lambda words, x: tp.sample(x, 0.0, mask=words), random_words(2, 3), x, dynamic=(1,)
+    )
+    assert run(random_words(2, 9), x)[0].tolist() == [0, 0]
+    assert run(torch.ones(2, 69, dtype=torch.int32), x)[0].tolist() == [70, 70]
+
+
 def test_top_p_sampling_has_the_right_distribution():
     def draw(x):
         cases = [(0.6, None, "truncated"), (0.9, 0.1, "non-truncated"), (1, 0.7, "truncated")]

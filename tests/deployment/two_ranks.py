@@ -70,6 +70,12 @@ def check_scores(mesh):
         spread = distribute_tensor(x.detach(), mesh, [Shard(dim)]).requires_grad_()
         [gradient] = torch.autograd.grad(tp.log_prob(spread, tokens, mask=mask).sum(), spread)
         assert torch.equal(gradient.full_tensor(), expected)
+    temperature = torch.tensor(0.7, requires_grad=True)
+    [expected] = torch.autograd.grad(tp.log_prob(x, tokens, temperature).sum(), temperature)
+    spread = [distribute_tensor(t.detach(), mesh, [Shard(0)]) for t in (x, tokens)]
+    temperature = distribute_tensor(temperature, mesh)
+    [gradient] = torch.autograd.grad(tp.log_prob(*spread, temperature).sum(), temperature)
+    torch.testing.assert_close(gradient.full_tensor(), expected)
 
 
 def check_multi_dot(mesh):

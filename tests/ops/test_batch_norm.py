@@ -147,3 +147,13 @@ def test_a_scripted_layer_trains_alike(options):
     layer, x = BatchNorm1D(2, **options), torch.randn(4, 2)
     scripted = torch.jit.script(copy.deepcopy(layer))
     torch.testing.assert_close([scripted(x), scripted.state_dict()], [layer(x), layer.state_dict()])
+
+
+@pytest.mark.parametrize("name", ["running_mean", "running_var", "epsilon"])
+def test_what_would_lose_its_gradient_is_refused(name):
+    given = {"running_mean": torch.ones(1), "running_var": torch.ones(1), "epsilon": torch.ones(())}
+    given[name].requires_grad_()
+    with pytest.raises(RuntimeError, match=f"no gradient for {name}"):
+        tp.nn.functional.batch_norm(torch.ones(2, 1), **given)
+    with torch.no_grad():
+        assert not tp.nn.functional.batch_norm(torch.ones(2, 1), **given).any()

@@ -181,3 +181,14 @@ def test_in_place():
     x = torch.ones(50)
     assert dropout(x, inplace=True) is x
     assert x.unique().tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("options", [{}, {"training": False, "mode": "downscale_in_infer"}])
+def test_a_p_that_needs_a_gradient_is_refused(options):
+    x, p = torch.ones(4), torch.tensor(0.5, requires_grad=True)
+    with pytest.raises(RuntimeError, match=r"no gradient for p, .* pass p\.detach"):
+        tp.nn.functional.dropout(x, p, **options)
+    with pytest.raises(RuntimeError, match="no gradient for p"):
+        torch.func.jvp(lambda p: tp.nn.functional.dropout(x, p, **options), (x[0] / 2,), (x[0],))
+    with torch.no_grad():
+        assert tp.nn.functional.dropout(x, p, **options).shape == x.shape

@@ -90,6 +90,77 @@ def test_gradcheck(categories, device):
         assert torch.autograd.gradgradcheck(each, x, check_fwd_over_rev=True, **options)
 
 
+@pytest.mark.parametrize("shape", [(), (1,), (3,), (2, 1), (2, 3)], ids=str)
+def test_gradcheck_of_the_temperature(shape, device):
+    x = torch.randn(2, 3, 5, dtype=torch.float64, device=device, requires_grad=True)
+    temperature = (torch.rand(shape, dtype=torch.float64) + 0.5).requires_grad_()
+    tokens, mask = torch.tensor([[0, 3, 1], [-1, 4, 0]]), torch.arange(5) != 2
+
+    def both(x, temperature):
+        return tp.log_prob(x, tokens, temperature, mask=mask, entropy=True)
+
+    inputs, options = (x, temperature), {"fast_mode": True}
+    assert torch.autograd.gradcheck(
+        both, inputs, check_forward_ad=True, check_batched_grad=True, **options
+    )
+    assert torch.autograd.gradgradcheck(both, inputs, check_fwd_over_rev=True, **options)
+
+
+def test_the_temperature_gets_its_gradient_on_every_route(dtype, device):
+    x, tokens = fixed_logits(2, 50, dtype=dtype).to(device), torch.tensor([3, 7], device=device)
+    x[:, 1], t = -INF, torch.tensor([0.7, 1.5], device=device, requires_grad=True)
+
+    def loss(t, x=x, tokens=tokens):
+        logprobs, entropy = tp.log_prob(x, tokens, t, entropy=True)
+        return (logprobs + 0.5 * entropy).sum()
+
+    class Loss(torch.nn.Module):
+        forward = staticmethod(lambda t: loss(t))
+
+    logprobs, entropy = formula(x.clamp(min=-1e4), tokens, t[:, None])
+    [expected] = torch.autograd.grad((logprobs + 0.5 * entropy).sum(), t)
+    torch.compiler.reset()
+    for function in [
+        loss,
+        lambda t: loss(list(t)),
+        lambda t: torch.vmap(loss)(t, x, tokens).sum(),
+        torch.compile(loss, backend="aot_eager", fullgraph=True, dynamic=True),
+        torch.export.export(Loss(), (t,)).module(),
+    ]:
+        torch.testing.assert_close(torch.autograd.grad(function(t), t)[0], expected)
+    torch.testing.assert_close(torch.func.jacfwd(loss)(t).float(), expected)
+    torch.testing.assert_close(torch.vmap(torch.func.grad(loss))(t, x, tokens), expected)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager")):
+        loss(t).backward()
+    torch.testing.assert_close(t.grad, expected)
+
+
+def test_a_constant_result_gives_the_temperature_no_gradient():
+    """The rows are padding, greedy, nearly greedy, uniform, and for a blocked token."""
+    x = torch.tensor([[NAN, 0.0], [1, 0], [1, 0], [1, 0], [-INF, 0]])
+    t = torch.tensor([NAN, 0, 1e-42, INF, 1], requires_grad=True)
+    results = tp.log_prob(x, torch.tensor([-1, 1, 0, 0, 0]), t, entropy=True)
+    [first] = torch.autograd.grad(results, t, [torch.ones(5)] * 2, create_graph=True)
+    assert first.tolist() == torch.autograd.grad(first.sum(), t)[0].tolist() == [0] * 5
+
+
+@pytest.mark.parametrize("temperature", [0.01, 0.5, 1.0, 3.0])
+def test_the_lowest_logit_has_the_derivatives_of_minus_infinity(temperature, dtype, device):
+    def derivatives(last):
+        def loss(x, t):
+            return 3 * sum(tp.log_prob(x, torch.tensor(0, device=device), t, entropy=True))
+
+        inputs = torch.tensor([1, 2, last], dtype=dtype), torch.tensor(temperature)
+        inputs = tuple(each.to(device) for each in inputs)
+        return (
+            torch.autograd.functional.hessian(loss, inputs),
+            torch.func.jacfwd(torch.func.grad(loss))(*inputs),
+            torch.func.jvp(loss, inputs, inputs),
+        )
+
+    torch.testing.assert_close(derivatives(torch.finfo(dtype).min), derivatives(-INF))
+
+
 def test_transforms_and_compilers_give_the_eager_gradient(device):
     x, tokens = torch.randn(4, 50, device=device), torch.tensor([3, -1, 0, 49], device=device)
     x[1], mask = NAN, random_words(2).to(device) | torch.tensor([8, 1 << 17], device=device).int()

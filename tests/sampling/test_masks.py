@@ -68,7 +68,7 @@ def test_an_expanded_row_takes_a_mask_for_each_draw(device):
         (torch.ones(2, 40), TypeError, "mask must be bool, or int32"),
         (torch.ones(2, 2).long(), TypeError, "mask must be bool, or int32"),
         ([True] * 40, TypeError, "mask must be a tensor"),
-        (torch.ones(2, 40).int(), ValueError, "has a word for each of the 40; pass it as bool"),
+        (torch.ones(2, 40).int(), ValueError, "far more words than 40 .* pass it as bool"),
         (torch.ones(2, 39).bool(), ValueError, "an element for each of the 40 categories"),
         (torch.ones(3, 2).int(), ValueError, r"mask of shape \[3, 2\] does not broadcast"),
         (torch.tensor(True), ValueError, "mask must have at least one dimension"),
@@ -83,6 +83,27 @@ def test_refusals(function, mask, error, message, device):
     x[1, 1:4] = torch.tensor([-INF, NAN, NAN])
     with pytest.raises(error, match=message):
         function(x, mask=mask)
+
+
+@pytest.mark.parametrize(
+    ("categories", "width"), [(50_304, 50_257), (128_256, 32_000), (18, 17), (5, 2)]
+)
+def test_zeros_and_ones_for_a_shorter_vocabulary_are_not_read_as_bits(categories, width, device):
+    x, mask = torch.zeros(categories, device=device), (torch.arange(width) == 1).int()
+    for call in [
+        tp.sample,
+        tp.kept_mask,
+        lambda x, **options: tp.log_prob(x, torch.tensor(1), **options),
+        lambda x, **options: tp.top_logprobs(x, 1, **options),
+    ]:
+        for check in (True, False):
+            with pytest.raises(ValueError, match="if it holds 0s and 1s, pass it as bool"):
+                call(x, mask=mask, check=check)
+
+
+def test_a_bitmask_may_be_for_a_vocabulary_four_times_as_large():
+    mask = torch.zeros(128, dtype=torch.int32).index_fill(0, torch.tensor([3, 127]), 1 << 4)
+    assert tp.sample(torch.zeros(1024), mask=mask) == 100
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)

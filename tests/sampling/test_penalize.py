@@ -112,6 +112,10 @@ BAD_VALUES = [
         ({"logits": torch.ones(5).expand(2, 5)}, RuntimeError, "logits is expanded"),
         ({"logits": torch.ones(6).unfold(0, 5, 1)}, RuntimeError, "expanded or unfolded"),
         ({"logits": torch.ones(2, 5, requires_grad=True)}, RuntimeError, "it has no gradient"),
+        *(
+            ({name: torch.ones(2, requires_grad=True)}, RuntimeError, f"no gradient for {name}")
+            for name in ["repetition", "presence", "frequency"]
+        ),
     ],
 )
 def test_a_refusal_changes_nothing(arguments, error, message):

@@ -68,6 +68,15 @@ def number(op: str, name: str, value: Any, kind: type[_Number]) -> _Number:  # n
         raise ValueError(f"{op}: {name} must be a finite number, but it is {value!r}") from None
 
 
+def constant(op: str, name: str, value: _T) -> _T:
+    """Checks a number that a result depends on, and that as a tensor would lose its gradient."""
+    if isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled():
+        raise RuntimeError(
+            f"{op}: it has no gradient for {name}, which needs one; pass {name}.detach()"
+        )
+    return value
+
+
 def axis(op: str, value: Any) -> int:  # noqa: ANN401
     """An integer, or a tensor or array of one."""
     if type(value) is int and -(2**63) <= value < 2**63:

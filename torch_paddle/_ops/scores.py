@@ -45,17 +45,18 @@ def log_prob(
     entropy: bool = False,
     check: bool = True,
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """The log-probability of a given token in each row, differentiable in the logits.
+    """The log-probability of a given token in each row, with its gradient.
 
     It has the bits that :func:`sample` reported, in any batch. Nothing of the logits' size is
-    allocated but their gradient, unless that is to be differentiated again.
+    allocated but their gradient, unless that is to be differentiated again or the temperature
+    needs one too.
 
     Args:
         logits: Of shape ``[..., categories]``.
         tokens: Integers of shape ``logits.shape[:-1]``. A negative one is padding: its results and
             its gradient are 0, whatever its row holds. A blocked one gives ``-inf``.
-        temperature: As in :func:`sample`. At zero the first maximum has probability 1. It gets no
-            gradient.
+        temperature: As in :func:`sample`. At zero the first maximum has probability 1. A tensor
+            gets its gradient.
         mask: As in :func:`sample`. With :func:`kept_mask`, it gives processed log-probabilities.
         entropy: Also return each row's entropy, in nats, which is differentiable too.
         check: If true, a bad row or a token past the end raises ``ValueError``. If false, nothing

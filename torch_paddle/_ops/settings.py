@@ -54,7 +54,7 @@ def setting(op: str, name: str, value: Any) -> Any:  # noqa: ANN401
         if getattr(value, "ndim", 0) > 0:
             return torch.from_numpy(value.copy())
         if isinstance(value, (list, tuple)):
-            return torch.tensor(value, dtype=None if name == "top_k" else torch.float64)
+            return _from_list(value, None if name == "top_k" else torch.float64)
         value = value.item() if hasattr(value, "item") else value
     if not isinstance(value, int if name == "top_k" else (int, float)):
         kind = "an integer" if name == "top_k" else "a number"
@@ -62,6 +62,21 @@ def setting(op: str, name: str, value: Any) -> Any:  # noqa: ANN401
             f"{op}: {name} must be {kind} or a tensor, but it is {arguments.type_name(value)}"
         )
     return max(min(value, 2**62), 0) if name == "top_k" else float(value)
+
+
+def _holds_tensors(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(type(each) is not float and _holds_tensors(each) for each in value)
+    return isinstance(value, Tensor)
+
+
+def _from_list(values: Any, dtype: torch.dtype | None) -> Tensor:  # noqa: ANN401
+    """torch.tensor would drop the gradients of tensors in the list."""
+    if isinstance(values, Tensor):
+        return values.to("cpu", dtype).squeeze()
+    if _holds_tensors(values):
+        return torch.stack([_from_list(each, dtype) for each in values])
+    return torch.tensor(values, dtype=dtype)
 
 
 def _as_tensor(value: Any, default: float, logits: Tensor) -> Tensor | None:  # noqa: ANN401

@@ -95,7 +95,7 @@ def batch_norm(
         bias,
         training,
         momentum,
-        epsilon,
+        arguments.constant("batch_norm", "epsilon", epsilon),
         data_format,
         use_global_stats,
     )

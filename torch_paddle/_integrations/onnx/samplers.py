@@ -193,7 +193,10 @@ def _masked(logits: Value, mask: Value) -> Value:
         count = op.Shape(logits, start=-1)
         zeros = op.Expand(_double(0.0), op.Concat(op.Shape(mask, end=-1), count, axis=0))
         padded = op.Concat(bits, zeros, axis=-1)
-        mask = op.GreaterOrEqual(op.Slice(padded, _ints(0), count, _ints(-1)), _double(0.5))
+        # Sizes that are dynamic were not checked. A mask that is far too wide allows no token.
+        is_narrow = op.Less(op.Mul(op.Sub(op.Shape(mask, start=-1), _ints(1)), _ints(8)), count)
+        is_set = op.GreaterOrEqual(op.Slice(padded, _ints(0), count, _ints(-1)), _double(0.5))
+        mask = op.And(is_set, is_narrow)
     return op.Where(mask, wide, _double(-math.inf))
 
 
