@@ -1,14 +1,14 @@
 """Generation with our sampler. It needs the extra ``torch_paddle[transformers]``."""
 
-import functools
 import inspect
 import warnings
+from types import FrameType
 from typing import Any, Literal
 
 import torch
 
-from torch_paddle._generation.hooks import changing
-from torch_paddle._generation.options import Options
+from torch_paddle._generation.hooks import patch_methods
+from torch_paddle._generation.options import Options, transformers_version
 from torch_paddle._generation.processor import SamplingProcessor
 from torch_paddle._generation.records import Logprobs, TrueScores
 from torch_paddle._ops.keys import Words, as_words
@@ -18,6 +18,10 @@ __all__ = ["generate"]
 
 # A model that replaces one of these may read or change the scores after our processor.
 _LOOP = ["generate", "_sample", "_get_logits_processor"]
+# Packages that only pass a call of generate on.
+_GO_BETWEENS = ("torch", "torch_paddle", "peft")
+# Packages whose pipelines and trainers call it, and expect nothing but its own result.
+_FRAMEWORKS = ("transformers", "trl")
 
 
 def generate(
@@ -34,7 +38,7 @@ def generate(
     ``model.generate = functools.partial(generate, model)`` puts it under pipelines and trainers.
 
     Args:
-        model: A transformers model that generates, or a wrapper of one.
+        model: A transformers model that generates, or a wrapper of one, such as PEFT's.
         seeds: One integer for each request, or one for the call. A token is drawn with
             ``key(seed, n)``, where n counts the request's tokens so far, its prompt included. Rows
             that share a seed are independent. Passing seeds turns ``do_sample`` on where nothing
@@ -47,52 +51,103 @@ def generate(
         What ``model.generate`` returns, or ``(that, logprobs)``. The log-probabilities have shape
         ``[rows, new tokens]``, and are 0 for the padding after a row's end.
     """
-    from transformers import GenerationMixin
+    import transformers
 
+    if transformers_version() < (5, 0):
+        raise ImportError(
+            f"generate: it needs transformers 5 or later, but {transformers.__version__} is "
+            "installed; run pip install --upgrade transformers"
+        )
+    mixin = transformers.GenerationMixin
     if logprobs not in (None, "raw", "processed"):
         raise ValueError(f"generate: logprobs must be 'raw', 'processed' or None, not {logprobs!r}")
     frame = inspect.currentframe()
-    if (
-        frame
-        and frame.f_back
-        and frame.f_back.f_code is inspect.unwrap(GenerationMixin.generate).__code__
-    ):
+    if frame and frame.f_back and frame.f_back.f_code is inspect.unwrap(mixin.generate).__code__:
         raise NotImplementedError(
             "generate: as custom_generate it would apply every setting a second time; set "
             "model.generate = functools.partial(generate, model) instead"
         )
-    inner = next((each for each in model.modules() if isinstance(each, GenerationMixin)), model)
-    # The class's method is called, because the model's own attribute may lead back here.
-    owner = model if hasattr(type(model), "generate") else inner
-    original = functools.partial(type(owner).generate, owner)
+    # A call that has our processor comes from within our own, for an assistant's draft.
+    is_draft = _has_processor(kwargs)
+    if logprobs is not None and not is_draft and _calling_package(frame) in _FRAMEWORKS:
+        raise NotImplementedError(
+            "generate: a pipeline or a trainer cannot take the pair that logprobs= returns; call "
+            "generate yourself, or score the text with torch_paddle.log_prob"
+        )
+    inner = next((each for each in model.modules() if isinstance(each, mixin)), model)
+    outer = next((each for each in model.modules() if hasattr(type(each), "generate")), inner)
+    records: list[torch.Tensor | None] = []
+
+    def draw(_method: object, *args: object, **kwargs: object) -> object:
+        result, record = _generate(inner, args, kwargs, seeds, logprobs)
+        records.append(record)
+        return result
+
+    # A wrapper may change the arguments and the model's settings, so they are read after it.
+    # Methods are taken from the classes, because a model's own attribute may lead back here.
+    if outer is inner:
+        result = draw(None, *args, **kwargs)
+    else:
+        with patch_methods(inner, {"generate": draw}):
+            result = type(outer).generate(outer, *args, **kwargs)
+    if not records or (logprobs is not None and len(records) > 1):
+        raise NotImplementedError(
+            f"generate: {type(outer).__name__} called the generate of its {type(inner).__name__} "
+            f"{len(records)} times, and not once; pass that model instead"
+        )
+    return result if records[0] is None else (result, records[0])
+
+
+def _calling_package(frame: FrameType | None) -> str | None:
+    while frame is not None:
+        package: str = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in _GO_BETWEENS:
+            return package
+        frame = frame.f_back
+    return None
+
+
+def _has_processor(kwargs: dict[str, Any]) -> bool:
+    return any(isinstance(each, SamplingProcessor) for each in kwargs.get("logits_processor") or [])
+
+
+def _generate(
+    model: Any,  # noqa: ANN401
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    seeds: Words | None,
+    logprobs: str | None,
+) -> tuple[Any, torch.Tensor | None]:
+    """The result of a model that is no wrapper, and the log-probabilities if they are asked for."""
+    from transformers import GenerationMixin
+
+    original = type(model).generate
+    if _has_processor(kwargs):
+        return original(model, *args, **kwargs), None
     names = list(inspect.signature(GenerationMixin.generate).parameters)[1:]
-    options = Options(inner, dict(**dict(zip(names, args, strict=False)), **kwargs))
-    processors = options.get("logits_processor") or []
-    # A wrapper's inner model and an assistant are called from within our own call.
-    if any(isinstance(each, SamplingProcessor) for each in processors):
-        return original(*args, **kwargs)
+    options = Options(model, dict(**dict(zip(names, args, strict=False)), **kwargs))
+    if options.is_speculative():
+        options.refuse_what_drafts_change()
     do_sample = options.get("do_sample")
     is_sampling = bool(seeds is not None if do_sample is None else do_sample)
     if not is_sampling and seeds is not None:
-        warnings.warn("generate: do_sample is False, so the seeds do nothing", stacklevel=2)
+        warnings.warn("generate: do_sample is False, so the seeds do nothing", stacklevel=4)
     if not is_sampling and logprobs is None:
-        return original(*args, **kwargs)
+        return original(model, *args, **kwargs), None
 
-    _refuse_own_loop(inner)
+    _refuse_own_loop(model)
     options.refuse_the_unsupported()
     if is_sampling and seeds is not None:
-        options.refuse_what_padding_changes()
+        options.refuse_what_seeds_cannot_fix()
     processor = _make_processor(options, seeds, is_sampling)
     processor.logprobs = None if logprobs is None else Logprobs(logprobs)
     kwargs = _with_processor(options, processor)
     first = [kwargs.pop("inputs")] if args else []
-    changes = processor.logprobs.changes(options.is_speculative()) if processor.logprobs else {}
-    with changing(inner, changes):
-        result = original(*first, **kwargs)
-    processor.check_rows()
-    if processor.logprobs is None:
-        return result
-    return result, processor.logprobs.up_to(getattr(result, "sequences", result).shape[1])
+    with patch_methods(model, processor.changes()):
+        result = original(model, *first, **kwargs)
+    length = getattr(result, "sequences", result).shape[1]
+    processor.bad_rows.check(length)
+    return result, processor.logprobs.up_to(length) if processor.logprobs else None
 
 
 def _with_processor(options: Options, processor: SamplingProcessor) -> dict[str, Any]:
@@ -112,7 +167,7 @@ def _refuse_own_loop(model: Any) -> None:  # noqa: ANN401
 
     kind = type(model)
     # from_pretrained binds a repository's custom loop in this way.
-    is_custom = "model" in getattr(vars(model).get("generate"), "keywords", {})
+    is_custom = "model" in getattr(inspect.unwrap(model.generate), "keywords", {})
     if is_custom or any(
         getattr(kind, n, None) is not getattr(GenerationMixin, n, None) for n in _LOOP
     ):

@@ -381,3 +381,146 @@ def test_log_probabilities_keep_no_steps_logits(model, encode):
     assert len(alive) == 12
     with pytest.raises(ValueError, match="logprobs must be 'raw'"):
         generate(model, **encode(PROMPTS), seeds=1, logprobs=True)
+
+
+@pytest.fixture
+def tiny():
+    config = transformers.GPT2Config(
+        vocab_size=50, n_embd=12, n_layer=1, bos_token_id=0, eos_token_id=None, pad_token_id=0
+    )
+    return transformers.GPT2LMHeadModel(config).eval()
+
+
+TEXTS = torch.tensor([[1, 2, 3, 1, 2], [4, 5, 6, 7, 8]])
+
+
+class Adapter(torch.nn.Module):
+    """As PEFT's models do, it hands its settings over and copies the arguments in each call."""
+
+    def __init__(self, base, calls=1):
+        super().__init__()
+        self.base, self.calls = base, calls
+        self.generation_config = transformers.GenerationConfig(
+            do_sample=True, temperature=5.0, top_k=7, max_new_tokens=4
+        )
+
+    def generate(self, *args, **kwargs):
+        self.base.generation_config = self.generation_config
+        results = [self.base.generate(*args, **copy.deepcopy(kwargs)) for _ in range(self.calls)]
+        return results[0] if results else None
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, torch.compile], ids=["plain", "compiled"])
+@pytest.mark.parametrize("seeds", [[1, 2], None])
+def test_a_wrappers_settings_count_from_the_first_call(wrap, seeds, tiny):
+    adapter, options = Adapter(tiny), {"seeds": seeds, "logprobs": "processed"}
+    torch.manual_seed(0)
+    expected = generate(tiny, TEXTS, adapter.generation_config, **options)
+    torch.manual_seed(0)
+    torch.testing.assert_close(generate(wrap(adapter), TEXTS, **options), expected, rtol=0, atol=0)
+    assert (expected[1] < 0).all()
+    assert "generate" not in vars(tiny)
+
+
+def test_a_wrapper_leaves_a_replaced_generate_in_place(tiny):
+    tiny.generate = replaced = functools.partial(generate, tiny)
+    assert torch.equal(generate(Adapter(tiny), TEXTS, seeds=1), tiny.generate(TEXTS, seeds=1))
+    assert tiny.generate is replaced
+
+
+@pytest.mark.parametrize("calls", [0, 2])
+def test_a_wrapper_must_generate_once_for_log_probabilities(calls, tiny):
+    with pytest.raises(NotImplementedError, match=f"Adapter called .* {calls} times"):
+        generate(Adapter(tiny, calls), TEXTS, logprobs="raw")
+
+
+def test_an_old_transformers_is_refused(tiny, monkeypatch):
+    monkeypatch.setattr("transformers.__version__", "4.57.6")
+    with pytest.raises(ImportError, match=r"transformers 5 or later, but 4\.57\.6"):
+        generate(tiny, TEXTS)
+
+
+@pytest.mark.parametrize("do_sample", [True, False])
+def test_refuses_what_a_draft_would_change(do_sample, tiny):
+    guidance = transformers.UnbatchedClassifierFreeGuidanceLogitsProcessor(2.0, tiny)
+    for draft in [{"assistant_model": tiny}, {"prompt_lookup_num_tokens": 2}]:
+        for option in [
+            {"guidance_scale": 2.0},
+            {"logits_processor": [guidance]},
+            {"stop_strings": ["a"]},
+        ]:
+            with pytest.raises(NotImplementedError, match="with an assistant or other drafts"):
+                generate(tiny, TEXTS[:1], do_sample=do_sample, **draft, **option)
+
+
+def end_first_row(input_ids, scores):
+    """The first row must end with token 9, and like a grammar this then allows it nothing."""
+    scores = scores.index_fill(1, torch.tensor(9), -torch.inf)
+    scores[0] = -torch.inf
+    if input_ids.shape[1] == TEXTS.shape[1]:
+        scores[0, 9] = 0
+    return scores
+
+
+@pytest.mark.parametrize("logprobs", ["raw", "processed", None])
+@pytest.mark.parametrize("do_sample", [True, False])
+def test_a_row_that_has_ended_may_have_no_token(do_sample, logprobs, tiny):
+    options = {"logits_processor": [end_first_row], "do_sample": do_sample, "max_new_tokens": 3}
+    result = generate(tiny, TEXTS, logprobs=logprobs, eos_token_id=9, **options)
+    texts = result[0] if logprobs else result
+    assert texts[0, -3:].tolist() == [9, 0, 0]
+    assert do_sample or torch.equal(texts, tiny.generate(TEXTS, eos_token_id=9, **options))
+    if logprobs:
+        assert result[1][0, 1:].tolist() == [0, 0]
+    if logprobs or do_sample:
+        with pytest.raises(ValueError, match=r"row 0 has a score .* or all of its scores are -inf"):
+            generate(tiny, TEXTS, logprobs=logprobs, **options)
+
+
+def test_a_rejected_draft_may_have_no_token(tiny):
+    options = {"logits_processor": [end_first_row], "seeds": 1, "max_new_tokens": 4}
+    for draft in [{"assistant_model": tiny}, {"prompt_lookup_num_tokens": 2}]:
+        text, logprobs = generate(
+            tiny, TEXTS[:1], eos_token_id=9, logprobs="processed", **draft, **options
+        )
+        assert (text[0, 5:].tolist(), logprobs.tolist()) == ([9], [[0]])
+        with pytest.raises(ValueError, match="row 0 has a score"):
+            generate(tiny, TEXTS[:1], **draft, **options)
+
+
+def test_infinity_forces_a_token_in_greedy_decoding(tiny):
+    options = {"sequence_bias": [[[7], torch.inf]], "max_new_tokens": 2}
+    texts, logprobs = generate(tiny, TEXTS, logprobs="raw", **options)
+    assert torch.equal(texts, tiny.generate(TEXTS, **options))
+    torch.testing.assert_close(logprobs, tp.log_prob(tiny(texts).logits[:, -3:-1], texts[:, -2:]))
+
+
+def test_token_healing(model, monkeypatch):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    tokenizer.pad_token = tokenizer.eos_token
+    prompt = tokenizer("The link is http:", return_tensors="pt")
+    options = {**prompt, "token_healing": True, "tokenizer": tokenizer, **SHORT}
+    text, logprobs = generate(model, **options, logprobs="raw")
+    assert torch.equal(text, model.generate(**options))
+    assert not torch.equal(text[:, :-6], prompt.input_ids)
+    expected = tp.log_prob(model(text).logits[:, -7:-1], text[:, -6:])
+    torch.testing.assert_close(logprobs, expected, atol=1e-3, rtol=0)
+    monkeypatch.setattr(model.generation_config, "do_sample", True)
+    with pytest.raises(NotImplementedError, match="token_healing with seeds"):
+        generate(model, **options, seeds=1)
+
+
+@pytest.mark.parametrize("values", [[0.5, 1.0], torch.tensor([0.5, 1.0])], ids=["list", "tensor"])
+@pytest.mark.parametrize("name", ["temperature", "top_k", "top_p", "min_p"])
+def test_a_setting_for_each_row_is_explained(name, values, tiny):
+    with pytest.raises(ValueError, match=f"{name} must be one number for the whole call"):
+        generate(tiny, TEXTS, seeds=1, **{name: values})
+
+
+def test_what_a_pipeline_cannot_take_is_explained(model, monkeypatch):
+    monkeypatch.setitem(vars(model), "generate", functools.partial(generate, model))
+    pipeline = transformers.pipeline("text-generation", model, tokenizer=MODEL)
+    with pytest.raises(NotImplementedError, match="a pipeline or a trainer cannot take the pair"):
+        pipeline(PROMPTS, logprobs="raw", **SHORT)
+    with pytest.raises(ValueError, match="make its batch_size the number of prompts"):
+        pipeline(PROMPTS, seeds=[1, 2, 3], **SHORT)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from typing import Any
 
 import torch
@@ -29,9 +30,27 @@ _REFUSED: dict[str, tuple[str, tuple[object, ...]]] = {
     "assistant_tokenizer": ("the two models would count steps differently", ()),
 }
 _SPECULATIVE = ["assistant_model", "assistant_early_exit", "prompt_lookup_num_tokens", "use_mtp"]
+_KEEPS_STATE = "it would keep the tokens of rejected drafts"
+_STOPS_LATE = "transformers would look for them only at the end of each draft"
+# What a draft would change: by the option's name, and by the class of a processor or a criterion.
+_REFUSED_WITH_DRAFTS: dict[str, tuple[str, tuple[object, ...]]] = {
+    "guidance_scale": (_KEEPS_STATE, (1,)),
+    "stop_strings": (_STOPS_LATE, ()),
+}
+_CLASSES_REFUSED_WITH_DRAFTS = {
+    "UnbatchedClassifierFreeGuidanceLogitsProcessor": _KEEPS_STATE,
+    "SynthIDTextWatermarkLogitsProcessor": _KEEPS_STATE,
+    "StopStringCriteria": _STOPS_LATE,
+}
 # transformers takes padding for tokens in these. Each has the value with which it does nothing.
 _READ_THE_INPUT = {"encoder_no_repeat_ngram_size": 0, "encoder_repetition_penalty": 1}
 _READ_THE_TEXT = {"min_length": 0, "no_repeat_ngram_size": 0}
+
+
+def transformers_version() -> tuple[int, ...]:
+    import transformers
+
+    return tuple(map(int, transformers.__version__.split(".")[:2]))
 
 
 class Options:
@@ -47,18 +66,44 @@ class Options:
 
     def settings(self) -> dict[str, Any]:
         """The arguments for `sample`."""
-        return {
+        settings = {
             name: off if (value := self.get(name, default)) is None else value
             for name, (default, off) in _SETTINGS.items()
         }
+        for name, value in settings.items():
+            shape = (
+                [len(value)] if isinstance(value, (list, tuple)) else getattr(value, "shape", [])
+            )
+            if math.prod(shape) != 1:
+                raise ValueError(
+                    f"generate: {name} must be one number for the whole call, as in transformers; "
+                    "make a call for each value, or use torch_paddle.sample in a loop of your own, "
+                    "which takes one for each row"
+                )
+        return settings
 
     def is_speculative(self) -> bool:
         return any(self.get(name) not in (None, False) for name in _SPECULATIVE)
 
-    def refuse_the_unsupported(self) -> None:
-        for name, (reason, harmless) in _REFUSED.items():
+    def _refuse(self, refused: dict[str, tuple[str, tuple[object, ...]]], case: str = "") -> None:
+        for name, (reason, harmless) in refused.items():
             if (value := self.get(name)) is not None and value not in harmless:
-                raise NotImplementedError(f"generate: cannot honour {name}={value!r:.80}: {reason}")
+                raise NotImplementedError(
+                    f"generate: cannot honour {name}={value!r:.80}{case}: {reason}"
+                )
+
+    def refuse_what_drafts_change(self) -> None:
+        case = " with an assistant or other drafts"
+        self._refuse(_REFUSED_WITH_DRAFTS, case)
+        for each in [*(self.get("logits_processor") or []), *(self.get("stopping_criteria") or [])]:
+            for kind in type(each).__mro__:
+                if reason := _CLASSES_REFUSED_WITH_DRAFTS.get(kind.__name__):
+                    raise NotImplementedError(
+                        f"generate: cannot honour a {kind.__name__}{case}: {reason}"
+                    )
+
+    def refuse_the_unsupported(self) -> None:
+        self._refuse(_REFUSED)
         if self.get("cache_implementation") == "paged":
             raise NotImplementedError(
                 "generate: cannot honour cache_implementation='paged': it calls no logits processor"
@@ -94,14 +139,16 @@ class Options:
         # transformers may put a start token before a decoder's prompt, which the mask then lacks.
         return mask.sum(-1) - (mask.shape[1] if self._model.config.is_encoder_decoder else length)
 
-    def refuse_what_padding_changes(self) -> None:
-        import transformers
-
+    def refuse_what_seeds_cannot_fix(self) -> None:
+        if self.get("token_healing") and self._model.generation_config.do_sample:
+            raise NotImplementedError(
+                "generate: cannot honour token_healing with seeds: transformers would draw the "
+                "healed token without them; unset do_sample in the model's generation_config"
+            )
         reads_text = dict(_READ_THE_TEXT)
         text = self.text_mask()
         is_left_padded = text is None or bool((text[:, 1:] >= text[:, :-1]).all())
-        version = tuple(map(int, transformers.__version__.split(".")[:2]))
-        if version < (5, 27) or not is_left_padded:
+        if transformers_version() < (5, 27) or not is_left_padded:
             reads_text["repetition_penalty"] = 1
         if self.get("max_new_tokens") is None and self.get("forced_eos_token_id") is not None:
             reads_text["max_length"] = 0

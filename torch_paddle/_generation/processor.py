@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_paddle._generation.records import BadRows, Logprobs, TrueScores
+from torch_paddle._generation.hooks import Change, on_first_result, unobserved
+from torch_paddle._generation.records import BadRows, Ends, Logprobs, TrueScores
 from torch_paddle._ops.keys import fold_in, key
 from torch_paddle._ops.logits import sample
 
@@ -36,7 +37,7 @@ class SamplingProcessor:
         # For each row: its seed, its step less the length of `input_ids`, and its place among the
         # rows that share the seed.
         self._rows: tuple[Tensor, Tensor, Tensor] | None = None
-        self._bad_rows: BadRows | None = None
+        self._ends, self.bad_rows = Ends(), BadRows(is_speculative)
         # The records that the caller has asked for.
         self.logprobs: Logprobs | None = None
         self.true_scores: TrueScores | None = None
@@ -45,41 +46,50 @@ class SamplingProcessor:
         if self._seeds.shape not in [(), (requests,)]:
             raise ValueError(
                 f"generate: seeds has shape {list(self._seeds.shape)}, but there are {requests} "
-                "requests"
+                "requests; pass one seed, or one for each request. A pipeline or a trainer gives "
+                "all the seeds to each of its batches, so make its batch_size the number of prompts"
             )
+
+    def changes(self) -> dict[str, Change]:
+        """What the model's methods must show to this processor."""
+        # Token healing first generates by itself.
+        changes: dict[str, Change] = {"heal_tokens": unobserved}
+        if self.logprobs and self.logprobs.kind == "raw":
+            changes["_get_logits_processor"] = on_first_result(self.logprobs.watch_logits)
+        # Speculation has one row, and so no padding, and it asks the criteria about drafts.
+        if not self._is_speculative:
+            changes["_get_stopping_criteria"] = on_first_result(self._ends.watch_criteria)
+        return changes
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         (rows, length), categories = input_ids.shape, scores.shape[-1]
-        # Speculation waits for the device at each step anyway.
-        check = self._is_speculative or not scores.is_cuda
         keys = self._keys(rows, length, scores.device)
-        options: dict[str, Any] = {**self._settings, "key": keys, "check": check}
+        options: dict[str, Any] = {**self._settings, "key": keys, "check": False}
+        # In greedy decoding, infinity forces a token.
+        is_greedy = self._settings["temperature"] == 0
+        logits = scores.clamp(max=torch.finfo(scores.dtype).max) if is_greedy else scores
         logprobs = None
         if self._is_speculative or (self.logprobs and self.logprobs.kind == "processed"):
-            tokens, logprobs = sample(scores, **options, logprobs="processed")
+            tokens, logprobs = sample(logits, **options, logprobs="processed")
         else:
-            tokens = sample(scores, **options)
-        if not check:
-            self._bad_rows = self._bad_rows or BadRows(rows, scores.device)
-            self._bad_rows.add(tokens == categories)
-            tokens = tokens.clamp(max=categories - 1)
+            tokens = sample(logits, **options)
+        if self._ends.has_ended is not None:
+            tokens = tokens.masked_fill(self._ends.has_ended, -1)
+        is_bad = tokens == categories
         if self.logprobs:
-            self.logprobs.add(length, tokens, logprobs, check)
+            is_bad |= self.logprobs.add(length, tokens, logprobs).isnan()
+        self.bad_rows.add(length, is_bad)
+        tokens = tokens.clamp(0, categories - 1)
         if self.true_scores:
             self.true_scores.add(length, scores)
         if logprobs is None or not self._is_speculative:
             return torch.full_like(scores, -torch.inf).scatter_(-1, tokens[:, None], 0.0)
         # An assistant stops drafting by the token's probability, and prompt lookup drops a draft
         # whose score is -inf. So the token keeps its probability, and the others share the rest.
-        others = max(categories - 1, 1)
+        others, logprobs = max(categories - 1, 1), logprobs.nan_to_num(0)
         rest = (-logprobs.expm1()).clamp(min=1e-30).log() - math.log(others)
         spread = torch.minimum(rest, logprobs - 1)[:, None].expand_as(scores)
         return spread.scatter(-1, tokens[:, None], logprobs[:, None]).to(scores.dtype)
-
-    def check_rows(self) -> None:
-        """Raises for a bad row that no step has noticed yet."""
-        if self._bad_rows:
-            self._bad_rows.check()
 
     def _keys(self, rows: int, length: int, device: torch.device) -> Tensor:
         if self._rows is None:

@@ -1,4 +1,4 @@
-"""What a call keeps of its steps: log-probabilities, true scores, and whether a row was bad.
+"""What a call keeps of its steps: log-probabilities, true scores, and ended and bad rows.
 
 A record is filed under the text's length. A draft's is then replaced by the target's, which comes
 later and has the same length.
@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torch_paddle._generation.hooks import Changes
 from torch_paddle._ops.logits import kept_mask
 from torch_paddle._ops.scores import log_prob
 
@@ -22,26 +21,20 @@ class Logprobs:
         self.kind = kind
         self._steps: dict[int, Tensor] = {}
         self._raw_logits: Tensor | None = None
-        self._has_ended: Tensor | None = None
 
-    def changes(self, is_speculative: bool) -> Changes:
-        """Speculation has one row, and so no padding, and it asks the criteria about drafts."""
-        raw: Changes = {"_get_logits_processor": self._watch_logits} if self.kind == "raw" else {}
-        return raw if is_speculative else raw | {"_get_stopping_criteria": self._watch_ends}
-
-    def add(self, length: int, tokens: Tensor, processed: Tensor | None, check: bool) -> None:
+    def add(self, length: int, tokens: Tensor, processed: Tensor | None) -> Tensor:
+        """Gives the step's log-probabilities. A negative token is padding."""
         logits, self._raw_logits = self._raw_logits, None
-        logprobs = processed if self.kind == "processed" else None
         if logits is not None:
-            logprobs = log_prob(logits, tokens, check=check)
-        if logprobs is not None:
-            ended = self._has_ended
-            self._steps[length] = logprobs if ended is None else logprobs.masked_fill(ended, 0)
+            self._steps[length] = log_prob(logits, tokens, check=False)
+        elif processed is not None:
+            self._steps[length] = processed.masked_fill(tokens < 0, 0)
+        return self._steps[length]
 
     def up_to(self, length: int) -> Tensor:
         return torch.stack([self._steps[each] for each in range(min(self._steps), length)], 1)
 
-    def _watch_logits(self, processors: list[Any]) -> list[Any]:
+    def watch_logits(self, processors: list[Any]) -> list[Any]:
         def keep(input_ids: Tensor, scores: Tensor) -> Tensor:
             # The other processors may change theirs in place.
             self._raw_logits = scores
@@ -49,14 +42,21 @@ class Logprobs:
 
         return type(processors)([keep, *processors])
 
-    def _watch_ends(self, criteria: Any) -> Any:  # noqa: ANN401
+
+class Ends:
+    """Which rows have ended. transformers pads those, whatever token is drawn for them."""
+
+    def __init__(self) -> None:
+        self.has_ended: Tensor | None = None
+
+    def watch_criteria(self, criteria: Any) -> Any:  # noqa: ANN401
         # Without an end token, transformers lets a row go on until all have stopped.
         if not any(hasattr(each, "eos_token_id") for each in criteria):
             return criteria
 
         def call(_: object, *args: object, **kwargs: object) -> Tensor:
             ends: Tensor = criteria(*args, **kwargs)
-            self._has_ended = ends if self._has_ended is None else self._has_ended | ends
+            self.has_ended = ends if self.has_ended is None else self.has_ended | ends
             return ends
 
         return type("WatchedCriteria", (type(criteria),), {"__call__": call})(criteria)
@@ -93,20 +93,32 @@ class TrueScores:
 
 
 class BadRows:
-    """Finds bad rows on a CUDA device without waiting for it, and so a few steps late."""
+    """Raises for a step whose scores were bad, unless it was only a draft's."""
 
-    def __init__(self, rows: int, device: torch.device) -> None:
-        self._on_device = torch.zeros(rows, dtype=torch.bool, device=device)
-        self._on_host = torch.zeros(rows, dtype=torch.bool, device="cpu", pin_memory=True)
+    def __init__(self, is_speculative: bool) -> None:
+        self._is_speculative = is_speculative
+        self._steps: dict[int, Tensor] = {}
+        self._so_far: tuple[Tensor, Tensor] | None = None
 
-    def add(self, is_bad: Tensor) -> None:
-        self._on_host.copy_(self._on_device.logical_or_(is_bad), non_blocking=True)
-        if self._on_host.any():
-            self.check()
+    def add(self, length: int, is_bad: Tensor) -> None:
+        self._steps[length] = is_bad
+        if self._is_speculative:
+            return
+        if is_bad.is_cuda:
+            # The host does not wait for the device, and so learns of it a few steps late.
+            if self._so_far is None:
+                pinned = torch.zeros(len(is_bad), dtype=torch.bool, device="cpu", pin_memory=True)
+                self._so_far = is_bad.clone(), pinned
+            on_device, on_host = self._so_far
+            is_bad = on_host.copy_(on_device.logical_or_(is_bad), non_blocking=True)
+        if is_bad.any():
+            self.check(length + 1)
 
-    def check(self) -> None:
-        if rows := self._on_device.nonzero().flatten().tolist():
+    def check(self, length: int) -> None:
+        """Looks at the steps that led to a text of this length."""
+        steps = [is_bad for position, is_bad in self._steps.items() if position < length]
+        if steps and (found := torch.stack(steps).nonzero().tolist()):
             raise ValueError(
-                f"generate: row {rows[0]} has a score that is nan or inf, or all of its scores are "
-                "-inf; a score must be finite, or -inf to mask its token"
+                f"generate: row {found[0][1]} has a score that is nan or inf, or all of its scores "
+                "are -inf; a score must be finite, or -inf to mask its token"
             )
