@@ -17,6 +17,8 @@
 
 #ifdef __SSE2__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
@@ -113,7 +115,7 @@ TORCH_PADDLE_INLINE V broadcast_last(V v) {
 
 // The products of the low 32 bits of each lane.
 TORCH_PADDLE_INLINE Vector<uint64_t> multiply_low_words(Vector<uint64_t> a, uint32_t b) {
-  const Vector<uint64_t> factor = Vector<uint64_t>{} + b;
+  [[maybe_unused]] const Vector<uint64_t> factor = Vector<uint64_t>{} + b;
 #ifdef __AVX512F__
   return bit_cast<Vector<uint64_t>>(
       _mm512_mul_epu32(bit_cast<__m512i>(a), bit_cast<__m512i>(factor)));
@@ -122,6 +124,8 @@ TORCH_PADDLE_INLINE Vector<uint64_t> multiply_low_words(Vector<uint64_t> a, uint
       _mm256_mul_epu32(bit_cast<__m256i>(a), bit_cast<__m256i>(factor)));
 #elif defined(__SSE2__) && TORCH_PADDLE_VECTOR_BYTES == 16
   return bit_cast<Vector<uint64_t>>(_mm_mul_epu32(bit_cast<__m128i>(a), bit_cast<__m128i>(factor)));
+#elif defined(__aarch64__)
+  return bit_cast<Vector<uint64_t>>(vmull_n_u32(vmovn_u64(bit_cast<uint64x2_t>(a)), b));
 #else
   return (a & 0xffffffffU) * factor;
 #endif
@@ -143,6 +147,10 @@ TORCH_PADDLE_INLINE Vector<Wide<T>> load_wide(const T* from) {
     return std::is_same_v<T, Half>
                ? bit_cast<Result>(_mm256_cvtph_ps(narrow))
                : bit_cast<Result>(bit_cast<Vector<uint32_t>>(_mm256_cvtepu16_epi32(narrow)) << 16);
+#elif defined(__aarch64__)
+    const auto narrow = load<uint16x4_t>(from);
+    return std::is_same_v<T, Half> ? bit_cast<Result>(vcvt_f32_f16(vreinterpret_f16_u16(narrow)))
+                                   : bit_cast<Result>(vshll_n_u16(narrow, 16));
 #else
     float lanes[kLanes<float>];
 #pragma GCC unroll 1
@@ -267,6 +275,9 @@ TORCH_PADDLE_INLINE unsigned true_lanes(V v) {
   return kWide ? _mm256_movemask_pd(bit_cast<__m256d>(v)) : _mm256_movemask_ps(bit_cast<__m256>(v));
 #elif defined(__SSE2__) && TORCH_PADDLE_VECTOR_BYTES == 16
   return kWide ? _mm_movemask_pd(bit_cast<__m128d>(v)) : _mm_movemask_ps(bit_cast<__m128>(v));
+#elif defined(__aarch64__)
+  const uint32x4_t bits = kWide ? uint32x4_t{1, 0, 2, 0} : uint32x4_t{1, 2, 4, 8};
+  return vaddvq_u32(bit_cast<uint32x4_t>(v) & bits);
 #else
   return sum_by_halves(v & generate<V>([](int lane) { return 1 << lane; }));
 #endif

@@ -103,7 +103,7 @@ class Ranking {
       gather_next_band();
     }
     if (taken_ == sorted_) {
-      sorted_ = lesser(std::ssize(band_), (4 * sorted_) + step_);
+      sorted_ = lesser<int64_t>(std::ssize(band_), (4 * sorted_) + step_);
       std::nth_element(band_.begin() + taken_, band_.begin() + sorted_ - 1, band_.end());
       std::sort(band_.begin() + taken_, band_.begin() + sorted_);
     }
