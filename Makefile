@@ -47,6 +47,13 @@ test-torch:
 		$(OTHER)/requirements-dev.txt
 	$(MAKE) -C $(OTHER) test-python VENV=.venv
 
+# The CPU kernels, their tests and the golden samples, compiled for Arm and run in QEMU.
+.PHONY: test-arm
+test-arm: $(VENV)/installed
+	PATH=$(BIN):$$PATH cmake -S tests/arm -B build/arm -GNinja -Wno-deprecated --toolchain toolchain.cmake
+	$(BIN)/cmake --build build/arm
+	$(BIN)/ctest --test-dir build/arm --output-on-failure --parallel 2 --progress
+
 # Idle OpenMP threads must sleep, or each worker's would spin on the other's core.
 test-python: build
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses 2 --dist worksteal -m "not packaging"
