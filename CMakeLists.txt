@@ -3,7 +3,7 @@ file(STRINGS torch_paddle/__init__.py version REGEX "^__version__ = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(torch_paddle VERSION ${version} LANGUAGES CXX)
 
-option(TORCH_PADDLE_UNITY_BUILD "Compile each folder of operators as one unit" ON)
+option(TORCH_PADDLE_UNITY_BUILD "Compile many files as one unit" ON)
 option(TORCH_PADDLE_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(TORCH_PADDLE_BUILD_BENCHMARKS "Build the C++ benchmarks (needs Google Benchmark)" OFF)
 

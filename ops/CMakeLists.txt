@@ -1,18 +1,17 @@
 add_library(torch_paddle SHARED)
-# A folder is compiled as one unit, because most of a file's time goes to torch's templates.
+# Most of a file's time goes to torch's templates, so there are only two units, of equal cost.
 set_target_properties(torch_paddle PROPERTIES
   UNITY_BUILD ${TORCH_PADDLE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
-function(add_folder folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  target_sources(torch_paddle PRIVATE ${sources})
-  string(MAKE_C_IDENTIFIER ${folder} group)
-  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+function(add_folders unit)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+    target_sources(torch_paddle PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
+  endforeach()
 endfunction()
 
-foreach(folder ops/core ops/linalg ops/nn ops/paddle_stream ops/sampling ops/tensor ops/vision
-               autograd)
-  add_folder(${folder})
-endforeach()
+add_folders(first ops/core ops/linalg ops/nn ops/paddle_stream)
+add_folders(second ops/sampling ops/tensor ops/vision autograd)
 target_include_directories(torch_paddle PUBLIC include)
 target_link_libraries(torch_paddle
   PUBLIC torch_paddle::torch
@@ -22,7 +21,7 @@ target_compile_options(torch_paddle PRIVATE -fopenmp)
 target_link_options(torch_paddle PRIVATE -fopenmp LINKER:--no-undefined)
 
 if(TORCH_PADDLE_CUDA_MAJOR)
-  add_folder(ops/cuda)
+  add_folders(second ops/cuda)
   target_compile_definitions(torch_paddle PRIVATE TORCH_PADDLE_WITH_CUDA)
   target_link_libraries(torch_paddle PRIVATE cuda_kernels ${TORCH_CUDA_LIBRARY} ${C10_CUDA_LIBRARY})
 endif()
@@ -38,7 +37,11 @@ install(FILES
   ${PROJECT_SOURCE_DIR}/cmake/torch.cmake
   DESTINATION lib/cmake/torch_paddle)
 
-# The Python package compares this with the running torch before it loads the library.
+# The Python package compares this with the running torch before it loads the library. Only
+# torch.__version__ tells a nightly from its release.
+if(NOT TORCH_FULL_VERSION)
+  set(TORCH_FULL_VERSION ${TORCH_MINOR_VERSION})
+endif()
 file(WRITE ${PROJECT_BINARY_DIR}/build_info.json
-  "{\"torch\": \"${TORCH_MINOR_VERSION}\", \"cuda\": \"${TORCH_PADDLE_CUDA_MAJOR}\"}\n")
+  "{\"torch\": \"${TORCH_FULL_VERSION}\", \"cuda\": \"${TORCH_PADDLE_CUDA_MAJOR}\"}\n")
 install(FILES ${PROJECT_BINARY_DIR}/build_info.json DESTINATION lib)
