@@ -207,7 +207,7 @@ void set_tangents(const variable_list& scores, ScoredTokens scored, const at::Te
     return tangent;
   };
   const at::Tensor of_logits = take_tangent(scored.logits);
-  const at::Tensor of_temperatures = detail::given(scored.temperatures) != nullptr
+  const at::Tensor of_temperatures = scored.temperatures && scored.temperatures->defined()
                                          ? take_tangent(*scored.temperatures)
                                          : at::Tensor();
   const Derivatives derivatives(scored, normalizers);
