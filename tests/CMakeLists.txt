@@ -9,6 +9,8 @@ include(GoogleTest)
 foreach(name cpp_api_test other_device_test)
   add_executable(${name} deployment/${name}.cpp)
   target_link_libraries(${name} PRIVATE torch_paddle GTest::gtest_main)
+  # Optimising torch's templates would take longer than these run.
+  target_compile_options(${name} PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -18,6 +19,16 @@ settings.register_profile(
     ],
 )
 settings.load_profile("seeded")
+
+
+# Inductor would compile and run a program to try each instruction set that the processor has.
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
+# The collector would walk the millions of objects of torch and Paddle again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -6,6 +6,9 @@
 // Forced inlining also keeps a copy built for AVX-512 from being linked into baseline code.
 #ifdef __CUDACC__
 #define TORCH_PADDLE_INLINE __host__ __device__ __forceinline__
+#elif defined(TORCH_PADDLE_INLINE_TAG)
+// Under the sanitizers, inlined copies are slow to compile. There a tag keeps the builds apart.
+#define TORCH_PADDLE_INLINE [[gnu::abi_tag(TORCH_PADDLE_INLINE_TAG)]] inline
 #else
 #define TORCH_PADDLE_INLINE [[gnu::always_inline]] inline
 #endif

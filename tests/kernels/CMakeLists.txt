@@ -1,12 +1,13 @@
 add_library(sanitizers INTERFACE)
 set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-target_compile_options(sanitizers INTERFACE ${sanitize} -O1 -g1)
+target_compile_options(sanitizers INTERFACE ${sanitize} -g1)
 target_link_options(sanitizers INTERFACE ${sanitize})
 # Checks that are calls halve the time to compile unrolled code, which outweighs their time to run.
 set(checks_as_calls $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
 
 add_library(kernel_test_settings INTERFACE)
 target_include_directories(kernel_test_settings INTERFACE cuda_shim)
+target_compile_options(kernel_test_settings INTERFACE -O1)
 target_compile_definitions(kernel_test_settings INTERFACE
   TORCH_PADDLE_ISA=kBaseline TORCH_PADDLE_VECTOR_BYTES=16)
 target_link_libraries(kernel_test_settings INTERFACE sanitizers GTest::gtest_main)
@@ -16,6 +17,9 @@ file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
 add_library(kernel_tests OBJECT ${test_sources})
 target_link_libraries(kernel_tests PUBLIC kernel_test_settings)
 target_compile_options(kernel_tests PRIVATE ${checks_as_calls})
+# Much of a file's time goes to GoogleTest's templates.
+set_target_properties(kernel_tests PROPERTIES
+  UNITY_BUILD ${TORCH_PADDLE_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 
 # One program runs the objects that the library ships.
 add_executable(shipped_kernel_test builds/shipped.cpp)
@@ -40,7 +44,9 @@ foreach(isa IN LISTS TORCH_PADDLE_ISAS)
 endforeach()
 foreach(target IN LISTS sanitized_kernels)
   target_link_libraries(${target} PRIVATE sanitizers)
-  target_compile_options(${target} PRIVATE ${checks_as_calls})
+  # These take far longer to compile than to run.
+  target_compile_options(${target} PRIVATE ${checks_as_calls} -Og)
+  target_compile_definitions(${target} PRIVATE TORCH_PADDLE_INLINE_TAG="${target}")
   set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_link_libraries(sanitized_kernel_test PRIVATE ${target})
 endforeach()

@@ -43,8 +43,8 @@ void expect_groups(const std::vector<T>& data, int64_t width, const Threads& thr
 
 template <class T>
 class Unique : public ::testing::Test {};
-using Types = ::testing::Types<double, int32_t, int64_t>;
-TYPED_TEST_SUITE(Unique, Types);
+using UniqueTypes = ::testing::Types<double, int32_t, int64_t>;
+TYPED_TEST_SUITE(Unique, UniqueTypes);
 
 TYPED_TEST(Unique, MatchesAnOrderedMap) {
   std::mt19937_64 engine(1);

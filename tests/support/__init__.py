@@ -77,6 +77,8 @@ def output_of(*command, stderr=subprocess.PIPE, **options):
 
 def run_python(code, cwd=TESTS, **environment):
     """Runs `code` in a new interpreter and returns what it printed."""
+    # Collecting garbage takes a third of the time to import torch and to exit.
+    code = f"import atexit, gc; gc.set_threshold(50_000); atexit.register(gc.freeze)\n{code}"
     return output_of(sys.executable, "-c", code, cwd=cwd, env=os.environ | environment).strip()
 
 
