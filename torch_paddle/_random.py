@@ -9,6 +9,8 @@ import torch
 from torch_paddle._ops.keys import wrap_word
 from torch_paddle._ops.library import ops
 
+_GRAPHS_HOLD_GENERATORS = torch.__version__ >= "2.13"
+
 
 def paddle_generator(seed: SupportsIndex) -> torch.Generator:
     """Make a generator that yields what Paddle's CPU operators draw after ``paddle.seed(seed)``.
@@ -16,6 +18,10 @@ def paddle_generator(seed: SupportsIndex) -> torch.Generator:
     Our samplers take it, and so do torch's ``rand``, ``randn``, ``randint``, ``randperm`` and
     others, for tensors on any device. As in Paddle, only the low 32 bits of ``seed`` count.
     """
+    if not _GRAPHS_HOLD_GENERATORS and torch.compiler.is_compiling():
+        raise NotImplementedError(
+            "paddle_generator: a compiled or exported graph can make one only from torch 2.13 on"
+        )
     generator: torch.Generator = ops.paddle_generator(wrap_word(operator.index(seed)))
     return generator
 

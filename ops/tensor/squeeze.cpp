@@ -1,8 +1,11 @@
 #include "torch_paddle/squeeze.h"
 
+#include <ATen/TensorSubclassLikeUtils.h>
+#include <torch/headeronly/version.h>
 #include <torch/library.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "ops/core/checks.h"
 #include "ops/core/python_state.h"
@@ -43,6 +46,17 @@ at::Tensor drop_axes(const at::Tensor& x, at::OptionalIntArrayRef axis) {
       dims.push_back(dim);
     }
   }
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 12
+  // This torch's DTensor can drop only one dimension at a time.
+  if (at::isTensorSubclassLike(x)) {
+    std::ranges::sort(dims, std::greater{});
+    at::Tensor view = x;
+    for (const int64_t dim : dims) {
+      view = view.squeeze(dim);
+    }
+    return view;
+  }
+#endif
   return x.squeeze(dims);
 }
 

@@ -9,6 +9,7 @@ from support import ROOT, output_of, run_python
 from support.programs import assert_agree, predictor, save
 
 import torch_paddle as tp
+from deployment.routes import Call
 
 
 class ThroughTheDispatcher(torch.nn.Module):
@@ -111,6 +112,17 @@ def test_inductor_compiles_once_for_all_sizes(module, device):
 def export(module):
     batch = {0: torch.export.Dim.DYNAMIC}
     return torch.export.export(module, example(4), dynamic_shapes=(batch, batch))
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+def test_an_export_of_unique_holds_no_dtype_that_aotinductor_misreads(dtype):
+    call, x = Call(tp.unique, (torch.ones(1), True, True, True, None, dtype)), torch.arange(9) % 4
+    program = torch.export.export(call, (x,))
+    torch.testing.assert_close(program.module()(x), call(x))
+    (node,) = program.graph.find_nodes(
+        op="call_function", target=torch.ops.torch_paddle.unique.default
+    )
+    assert (dtype in node.args) == (torch.__version__ >= "2.14")
 
 
 def test_an_aotinductor_package(tmp_path):

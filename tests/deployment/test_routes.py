@@ -46,6 +46,14 @@ OTHER_REFUSALS = {
         for each in ["", ".Tensor"]
     },
 }
+if torch.__version__ < "2.13":
+    OTHER_REFUSALS |= {
+        ("batch_norm", "dtensor"): "needs torch 2.13",
+        # These are torch's words. The Python function names the version.
+        ("paddle_generator", "compile"): "returned non-Tensor",
+        ("paddle_generator", "export"): "not a known type",
+        ("paddle_generator", "onnx"): "not a known type",
+    }
 TOGETHER = {"export": routes.exported, "onnx": routes.in_onnx}
 
 
@@ -82,6 +90,18 @@ def test_a_route_works_or_is_refused(op, route):
             routes.ROUTES[route](op, example(op))
     else:
         routes.ROUTES[route](op, example(op))
+
+
+def test_a_graph_makes_a_paddle_generator_or_names_the_torch_that_can():
+    call = routes.Call(tp.paddle_generator, (5,))
+    graphs = [lambda: torch.compile(call, backend="eager", fullgraph=True)]
+    graphs += [lambda: torch.export.export(call, ()).module()]
+    for graph in graphs:
+        if torch.__version__ >= "2.13":
+            assert torch.equal(graph()().get_state(), call().get_state())
+        else:
+            with pytest.raises(RuntimeError, match=r"only from torch 2\.13"):
+                graph()()
 
 
 @pytest.mark.parametrize("route", TOGETHER)

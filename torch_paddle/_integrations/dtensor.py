@@ -1,7 +1,7 @@
 """DTensor's handling of the operators. A batch that is sharded stays so, and is not gathered."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import torch
 from torch import Tensor
@@ -130,3 +130,14 @@ _RULES: dict[type, Any] = {
 for _op, _row in OPERATORS.items():
     if _rule := refusal(_row, "dtensor") if "dtensor" in _row.refusals else _RULES.get(type(_row)):
         _torch_private.dtensor_handlers[_op] = _rule
+
+
+def _refuse_batch_norm(*_: object) -> NoReturn:
+    raise NotImplementedError("batch_norm: a DTensor needs torch 2.13 or later")
+
+
+# torch has no rule of its own to displace, and a user's later one takes the place of this.
+if torch.__version__ < "2.13":
+    from torch.distributed.tensor.experimental import register_sharding
+
+    register_sharding(torch.ops.aten.native_batch_norm.default)(_refuse_batch_norm)

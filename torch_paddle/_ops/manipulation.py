@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_paddle._ops import arguments, dtypes
@@ -16,6 +17,10 @@ _unsqueeze = ops.unsqueeze.default
 _squeeze = ops.squeeze.default
 _stack = ops.stack.default
 _unique = ops.unique.default
+
+# An older AOTInductor hands an operator another dtype than the graph holds.
+_MAY_MISREAD_DTYPES = torch.__version__ < "2.14"
+_INDEX_TYPES = (torch.int32, torch.int64)
 
 
 def cast(x: Tensor, dtype: dtypes.DTypeLike) -> Tensor:
@@ -143,12 +148,16 @@ def unique(
     for part, flag in zip(("index", "inverse", "counts"), wanted, strict=True):
         if not isinstance(flag, (bool, np.bool_)):
             raise TypeError(f"unique: return_{part} must be a bool, but it is {flag!r}")
+    index_type = dtypes.to_torch("unique", dtype)
+    is_cast = _MAY_MISREAD_DTYPES and torch.compiler.is_exporting() and index_type in _INDEX_TYPES
     results = _unique(
         arguments.tensor("unique", "x", x),
         *wanted,
         None if axis is None else arguments.axis("unique", axis),
-        dtypes.to_torch("unique", dtype),
+        None if is_cast else index_type,
     )
+    if is_cast:
+        results = (results[0], *(each.to(index_type) for each in results[1:]))
     if not any(wanted):
         return results[0]
     return tuple(results[i] for i, asked in enumerate((True, *wanted)) if asked)
