@@ -10,8 +10,18 @@
 namespace torch_paddle::detail {
 
 at::Tensor to_cpu(const char* op, const at::Tensor& x) {
+#ifdef TORCH_PADDLE_WITH_CUDA
+  const char* for_cuda = "";
+#else
+  const char* for_cuda =
+      ". This library is CPU-only. To build it for CUDA, with nvcc on the path, run this in "
+      "torch_paddle's source folder:\n"
+      "    pip install \"setuptools>=77\" cmake ninja\n"
+      "    pip install --force-reinstall --no-deps --no-build-isolation .";
+#endif
   TORCH_WARN_ONCE("torch_paddle has no kernel for ", op, " on ", x.device().type(),
-                  ", so the data makes a round trip through the CPU");
+                  ", so the data makes a round trip through the CPU",
+                  x.device().is_cuda() ? for_cuda : "");
   return x.detach().cpu();
 }
 

@@ -10,7 +10,10 @@ import pytest
 from support import BUILT_WITH_CUDA, LIBRARY, output_of, run_python
 
 # On a machine that could build the kernels, CI must not pass without them.
-SHOULD_HAVE_CUDA = BUILT_WITH_CUDA or bool(os.environ.get("CI") and shutil.which("nvcc"))
+# The binary wheel has none.
+SHOULD_HAVE_CUDA = BUILT_WITH_CUDA or bool(
+    os.environ.get("CI") and shutil.which("nvcc") and LIBRARY.parents[2].name != "prebuilt"
+)
 needs_cuda_build = pytest.mark.skipif(not SHOULD_HAVE_CUDA, reason="this is a CPU-only build")
 
 
@@ -51,6 +54,19 @@ def test_wide_instructions_stay_in_their_own_functions():
 @needs_cuda_build
 def test_cuda_is_built_where_it_can_be():
     assert BUILT_WITH_CUDA
+
+
+@pytest.mark.skipif(BUILT_WITH_CUDA, reason="this is a CUDA build")
+def test_a_cuda_tensor_is_told_how_to_build_for_cuda():
+    printed = run_python(
+        "import pytest, torch, torch_paddle\n"
+        "with torch._subclasses.FakeTensorMode(), pytest.warns(UserWarning) as caught:\n"
+        "    key = torch.zeros(2, dtype=torch.int64, device='cuda')\n"
+        "    torch.ops.torch_paddle.fold_in.default._op_dk(torch.DispatchKey.CUDA, key, 1)\n"
+        "print(*(each.message for each in caught))"
+    )
+    assert "no kernel for fold_in on cuda" in printed
+    assert re.search(r"(?s)CPU-only.*nvcc.*pip install .*--no-build-isolation \.", printed)
 
 
 @pytest.fixture(scope="module")
