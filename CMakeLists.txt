@@ -6,6 +6,7 @@ project(torch_paddle VERSION ${version} LANGUAGES CXX)
 option(TORCH_PADDLE_UNITY_BUILD "Compile many files as one unit" ON)
 option(TORCH_PADDLE_BUILD_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(TORCH_PADDLE_BUILD_BENCHMARKS "Build the C++ benchmarks (needs Google Benchmark)" OFF)
+set(TORCH_PADDLE_CPU_KERNELS "" CACHE FILEPATH "Another CPU-only build's libcpu_kernels.a, to reuse")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -25,7 +26,12 @@ include_directories(${PROJECT_SOURCE_DIR})
 # A fused multiply-add rounds once instead of twice, so keyed samples would depend on the processor.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 
-add_subdirectory(kernels)
+if(TORCH_PADDLE_CPU_KERNELS)
+  add_library(cpu_kernels STATIC IMPORTED)
+  set_target_properties(cpu_kernels PROPERTIES IMPORTED_LOCATION ${TORCH_PADDLE_CPU_KERNELS})
+else()
+  add_subdirectory(kernels)
+endif()
 add_subdirectory(ops)
 
 if(TORCH_PADDLE_BUILD_TESTS)

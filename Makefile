@@ -4,14 +4,25 @@ LOGS ?= build/gpu-check
 # The cards to build for if there is no GPU. Empty means all of torch's, as in a user's build.
 export CUDA_TARGETS ?= sm_90
 export CMAKE_ARGS := $(if $(CUDA_TARGETS),"-DTORCH_CUDA_TARGETS=$(CUDA_TARGETS)") $(CMAKE_ARGS)
+# The binary wheel has a library for each of these minor versions.
+export TORCH_VERSIONS ?= 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
+# test-wheels also tries it on these, of which the oldest gets no library.
+export OTHER_TORCH_VERSIONS ?= 2.6.0
+# With OFF, clang-tidy parses each file on its own, which takes twice as long.
+UNITY ?= ON
+CONDA ?= micromamba
+TOOLCHAIN := build/toolchain
 BIN := $(abspath $(VENV))/bin
 # setup.py builds here. It is known only once torch is installed.
 BUILD = build/torch-$(shell $(BIN)/python -c "import torch; print(torch.__version__)")
 TORCH = $(shell $(BIN)/python -c "import torch; print(torch.__path__[0])")
+# Idle OpenMP threads must sleep, or each worker's would spin on the other's core.
+PYTEST = OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 CXX_FILES := $(shell find autograd benchmarks examples kernels ops tests \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh' 2>/dev/null)
 
-.PHONY: demo build test test-python test-packaging test-torch lint format bench bench-cpp gpu-check clean
+.PHONY: demo build wheels test test-python test-packaging test-wheels test-torch
+.PHONY: lint lint-python lint-cpp format bench bench-cpp gpu-check clean
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -32,6 +43,19 @@ $(VENV)/linked: $(VENV)/installed pyproject.toml setup.py
 build: $(VENV)/linked
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
+# A compiler for glibc 2.28, and the newest libstdc++ that manylinux_2_28 may rely on.
+$(TOOLCHAIN)/installed:
+	$(if $(shell command -v $(CONDA)),,$(error make wheels takes its compiler from conda-forge. \
+		Install micromamba as mamba's documentation describes, or pass CONDA=conda))
+	$(CONDA) create --quiet --yes --prefix $(abspath $(TOOLCHAIN))/gcc --channel conda-forge \
+		gxx_impl_linux-64=12 sysroot_linux-64=2.28 actionlint
+	$(CONDA) create --quiet --yes --prefix $(abspath $(TOOLCHAIN))/runtime --channel conda-forge \
+		libstdcxx-ng=7
+	touch $@
+
+wheels: $(TOOLCHAIN)/installed $(VENV)/installed
+	$(BIN)/python tools/build_wheels.py $(TOOLCHAIN) $(TORCH_VERSIONS)
+
 test: build
 	$(BIN)/cmake $(BUILD) -DTORCH_PADDLE_BUILD_TESTS=ON
 	$(BIN)/cmake --build $(BUILD)
@@ -40,7 +64,12 @@ test: build
 
 # It builds the package again, as a user's pip would.
 test-packaging: build
-	$(BIN)/pytest -q -m packaging
+	$(BIN)/pytest -q -m packaging tests/deployment/test_packaging.py
+
+# It needs no build in the checkout, and so takes the package from the current folder.
+test-wheels: wheels
+	$(TOOLCHAIN)/gcc/bin/actionlint
+	$(PYTEST) -raP -o pythonpath="tests ." tests/deployment/test_wheels.py
 
 # The Python tests on another torch, in a copy of the checkout: make test-torch VERSION=2.11.0
 test-torch: OTHER = build/with-torch-$(VERSION)
@@ -59,23 +88,25 @@ test-arm: $(VENV)/installed
 	$(BIN)/cmake --build build/arm
 	$(BIN)/ctest --test-dir build/arm --output-on-failure --parallel 2 --progress
 
-# Idle OpenMP threads must sleep, or each worker's would spin on the other's core.
 test-python: build
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses 2 --dist worksteal -m "not packaging"
+	$(PYTEST) -m "not packaging and not wheels"
 
-lint: build
+lint: lint-python lint-cpp
+
+lint-python: $(VENV)/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+lint-cpp: $(VENV)/installed
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	@# Configured apart, so that clang-tidy sees each file on its own.
-	PATH=$(BIN):$$PATH cmake -S . -B build/lint -GNinja -DTORCH_PADDLE_UNITY_BUILD=OFF \
+	PATH=$(BIN):$$PATH cmake -S . -B build/lint -GNinja -DTORCH_PADDLE_UNITY_BUILD=$(UNITY) \
 		-DCMAKE_PREFIX_PATH=$(TORCH) \
 		-DTORCH_PADDLE_BUILD_TESTS=ON -DTORCH_PADDLE_BUILD_BENCHMARKS=ON
-	PATH=$(BIN):$$PATH run-clang-tidy.py -p build/lint -quiet -hide-progress \
+	PATH=$(BIN):$$PATH python tools/run_clang_tidy.py build/lint -quiet -hide-progress \
 		-extra-arg=-Qunused-arguments -extra-arg=-idirafter$(shell $(CXX) -print-file-name=include) '^(?!.*/_deps/)'
 	$(BIN)/clang-tidy --quiet examples/libtorch/*.cpp -- -std=c++20 \
-		-isystem torch_paddle/include -isystem $(TORCH)/include
+		-isystem ops/include -isystem $(TORCH)/include
 
 format: $(VENV)/installed
 	$(BIN)/ruff check --fix

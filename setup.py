@@ -3,17 +3,22 @@
 import os
 import shlex
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
 
-import torch
 from setuptools import Extension, setup
 from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).parent.resolve()
-TORCH_MINOR = ".".join(torch.__version__.split(".")[:2])
+# The library builds only on Linux. Without it the package is plain Python, and takes any torch.
+IS_NATIVE = sys.platform == "linux" and os.environ.get("TORCH_PADDLE_NATIVE") != "0"
+REQUIREMENTS = ["numpy", "protobuf>=4.22"]
+
+if IS_NATIVE:
+    import torch
 
 
 def build_environment() -> dict[str, str]:
@@ -67,8 +72,12 @@ class AnyPythonWheel(bdist_wheel):
         return "py3", "none", super().get_tag()[2]
 
 
-setup(
-    install_requires=["numpy", "protobuf>=4.22", f"torch=={TORCH_MINOR}.*"],
-    ext_modules=[Extension("torch_paddle.lib.libtorch_paddle", sources=[])],
-    cmdclass={"build_ext": CMakeBuild, "bdist_wheel": AnyPythonWheel},
-)
+if IS_NATIVE:
+    minor_version = ".".join(torch.__version__.split(".")[:2])
+    setup(
+        install_requires=[*REQUIREMENTS, f"torch=={minor_version}.*"],
+        ext_modules=[Extension("torch_paddle.lib.libtorch_paddle", sources=[])],
+        cmdclass={"build_ext": CMakeBuild, "bdist_wheel": AnyPythonWheel},
+    )
+else:
+    setup(install_requires=[*REQUIREMENTS, "torch"])

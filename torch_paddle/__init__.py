@@ -23,7 +23,7 @@ from torch_paddle._random import paddle_generator
 from torch_paddle._replay.blocks import pause_replay, replay
 from torch_paddle.linalg import matrix_rank, multi_dot
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "bernoulli",

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from support import ROOT, output_of, run_python
+from support.checkout import copy_checkout
 
 import torch_paddle
 
@@ -23,11 +23,7 @@ def contents_of(folder):
 @pytest.fixture
 def repository(tmp_path):
     """The files that git would commit, committed."""
-    copy = tmp_path / "repository"
-    for name in output_of("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).exists():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
+    copy = copy_checkout(tmp_path / "repository")
     identity = ["-c", "user.name=torch_paddle", "-c", "user.email="]
     for command in [["init"], ["add", "."], [*identity, "commit", "-m", "Snapshot"]]:
         output_of("git", *command, cwd=copy)
@@ -47,8 +43,8 @@ def test_the_sdist_holds_all_that_the_build_reads(repository, tmp_path):
     output_of("tar", "-xf", archive, "--one-top-level=sdist", "--strip-components=1", cwd=tmp_path)
     committed = set(map(Path, output_of("git", "ls-files", cwd=repository).splitlines()))
     left_out = {path.parts[0] for path in committed - contents_of(tmp_path / "sdist")}
-    for_developers = {"benchmarks", "docs", "examples", "tests", "Makefile", "CONTRIBUTING.md"}
-    for_developers |= {"requirements-dev.txt", "requirements-models.txt"}
+    for_developers = {"benchmarks", "docs", "examples", "tests", "tools", "Makefile"}
+    for_developers |= {"CONTRIBUTING.md", "requirements-dev.txt", "requirements-models.txt"}
     assert {name for name in left_out if not name.startswith(".")} == for_developers
 
 

@@ -153,3 +153,19 @@ def test_the_import_chooses_the_library_of_its_torch(package):
     add_library(package / "prebuilt" / "b", torch=f"{TORCH_MINOR}.7+cpu")
     printed = run_beside(package, "print(tp.cmake_prefix_path, tp.key(1, 2).tolist())")
     assert printed == f"{package / 'prebuilt' / 'b'} [1, 2]"
+
+
+def test_what_the_library_or_the_package_needs_is_named(package):
+    printed = run_python(
+        "import pytest, sys, torch\n"
+        "version = type(torch.__version__)\n"
+        "torch.__version__ = version('2.5.1')\n"
+        "print(pytest.raises(ImportError, __import__, 'torch_paddle').value)\n"
+        "torch.__version__ = version('2.10.0')\n"
+        "import torch_paddle as tp\n"
+        "sys.platform = 'darwin'\n"
+        "print(pytest.raises(ImportError, tp.key, 1).value)",
+        package.parent,
+    )
+    assert printed.startswith("torch_paddle needs torch 2.6 or later, but 2.5.1 is installed\n")
+    assert "It needs Linux and torch 2.11 or later." in printed

@@ -78,6 +78,12 @@ class _MissingOperator:
 
 
 _MINOR_VERSION = tuple(map(int, torch.__version__.split(".")[:2]))
+# The wheels require no version, so that pip never replaces the user's torch.
+if _MINOR_VERSION < (2, 6):
+    raise ImportError(
+        f"torch_paddle needs torch 2.6 or later, but {torch.__version__} is installed"
+    )
+
 ops = torch.ops.torch_paddle
 try:
     _prefix, _absence = _load(), ""
