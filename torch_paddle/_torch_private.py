@@ -27,6 +27,7 @@ NAMES = {
     "unwrap_batched": ("torch:_C._functorch._unwrap_batched", _VMAP),
     "add_batch_dim": ("torch:_C._functorch._add_batch_dim", _VMAP),
     "ExcludeDispatchKeyGuard": ("torch:_C._ExcludeDispatchKeyGuard", _VMAP),
+    "traceable_assert": ("torch:_assert", "jit.load"),
     "check": ("torch:_check", "unique in a graph"),
     "dtensor_handlers": (
         "torch.distributed.tensor:DTensor._op_dispatcher._custom_op_handlers",
@@ -80,6 +81,15 @@ def _resolve(name: str) -> object:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError) as error:
         raise _missing(path.replace(":", "."), feature) from error
+
+
+def _convert_through(module: torch.nn.Module, filter_: Any, fn: Any, recurse: bool = True) -> Any:  # noqa: ANN401
+    return type(module)._apply(module, functools.partial(filter_, fn), recurse)  # type: ignore[no-untyped-call]
+
+
+def filter_conversions(module: torch.nn.Module, filter_: Callable[..., torch.Tensor]) -> None:
+    """Has ``.to()`` and its kin call ``filter_(convert, tensor)``. Pickles name the above."""
+    vars(module)["_apply"] = functools.partial(_convert_through, module, filter_)
 
 
 def _attribute(name: str, feature: str) -> Callable[[Any], Any]:

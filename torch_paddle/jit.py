@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import fx
 
-from torch_paddle._listing import listing
-from torch_paddle._programs.outline import drop_unused
+from torch_paddle._programs.assembly import assemble
+from torch_paddle._programs.program import RefusalError
 from torch_paddle._programs.readers import files
 from torch_paddle._programs.translator import Translator
 
@@ -17,7 +17,10 @@ __all__ = ["load"]
 
 @torch.inference_mode(False)
 def load(
-    path: str | os.PathLike[str], *, outputs: str | Sequence[str] | None = None
+    path: str | os.PathLike[str],
+    *,
+    outputs: str | Sequence[str] | None = None,
+    weights: str | os.PathLike[str] | None = None,
 ) -> fx.GraphModule:
     """Load what ``paddle.jit.save`` wrote as a trainable module, in eval mode and on the CPU.
 
@@ -25,38 +28,24 @@ def load(
     order or by name, and returns one tensor or a tuple.
 
     Args:
-        path: The model's folder, its prefix, or any of its files.
+        path: The model's folder, its prefix, any of its files, or a tar or zip archive.
         outputs: Other nodes to return, named as in ``print(model.code)``. What they do not need is
             dropped.
+        weights: The ``.pdiparams`` file, if it is not named like the program.
 
     Raises:
         FileNotFoundError: The program or its weights are missing.
         NotImplementedError: Lists the operators and attributes that are not supported.
-        ValueError: A file is damaged, is of another model or format, or is beyond a limit.
+        ValueError: A file is damaged, is of another model or format, is one of several, or is
+            beyond a limit.
     """
-    caller = "jit.load"
-    source = files.find_program(caller, Path(path))
-    program = files.read_model(caller, source)
-    with files.blaming(caller, source), torch.autocast("cpu", enabled=False):
-        translator = Translator(program)
-        module = None if translator.problems else translator.module()
-    if module is None:
-        lines = "".join(
-            f"\n  {what} ({count}x)" for what, count in sorted(translator.problems.items())
-        )
-        raise NotImplementedError(f"{caller}: {source} uses what is not supported:{lines}")
-    return (module if outputs is None else _cut(module, outputs)).eval()
-
-
-def _cut(module: fx.GraphModule, outputs: str | Sequence[str]) -> fx.GraphModule:
-    names = [outputs] if isinstance(outputs, str) else list(outputs)
-    *nodes, end = module.graph.nodes
-    named = {node.name: node for node in nodes}
-    if not names or not all(name in named for name in names):
-        raise ValueError(
-            f"jit.load: outputs must name nodes that print(model.code) shows, but it is "
-            f"{outputs!r}. From the last, they are {listing([*reversed(named)])}"
-        )
-    end.args = (tuple(named[name] for name in names) if names[1:] else named[names[0]],)
-    drop_unused(module.graph)
-    return fx.GraphModule(module, module.graph)
+    program, source = files.read_model("jit.load", Path(path), Path(weights) if weights else None)
+    with torch.autocast("cpu", enabled=False):
+        try:
+            translator = Translator(program)
+        except RefusalError as error:
+            raise ValueError(f"jit.load: {source} {error}") from None
+    if problems := sorted(translator.problems.items()):
+        lines = "".join(f"\n  {what} ({count}x)" for what, count in problems)
+        raise NotImplementedError(f"jit.load: {source} uses what is not supported:{lines}")
+    return assemble(translator.builder, program, outputs).eval()

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from torch_paddle._ops import library
 from torch_paddle._ops.table import OPERATORS, Operator, refusal
 
 __all__ = ["translation_table"]
@@ -17,6 +18,8 @@ def translation_table() -> dict[Any, Callable[..., Any]]:
     """
     from torch_paddle._integrations.onnx import aten, samplers, tensors
 
+    if not library.is_loaded:
+        return dict(aten.RULES)
     rules = samplers.RULES | tensors.RULES
     rules |= {row.op: _refusal(row) for row in OPERATORS.values() if "onnx" in row.refusals}
     return aten.RULES | {op: rules[row.op] for op, row in OPERATORS.items() if row.op in rules}

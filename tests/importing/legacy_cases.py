@@ -11,7 +11,6 @@ from pathlib import Path
 import paddle
 import torch
 from paddle.base.layer_helper import LayerHelper
-from support.programs import wrap
 
 from importing import cases
 
@@ -91,11 +90,8 @@ def named_arithmetic(r):
         ]
 
     shape = cases.sizes(r, 3)
-    return (
-        wrap(forward),
-        [torch.randn(shape), torch.randn(shape[1]), torch.randint(-3, 3, (4, 2))],
-        (),
-    )
+    inputs = [torch.randn(shape), torch.randn(shape[1]), torch.randint(-3, 3, (4, 2))]
+    return cases.Case([forward], inputs)
 
 
 @cases.case
@@ -161,7 +157,7 @@ def named_tensors(r):
         ]
 
     inputs = [torch.randn(3, r.randint(3, 5), 4), torch.randint(-2, 3, (4, 2))]
-    return wrap(forward, table=table, lstm=lstm), inputs, ()
+    return cases.Case([forward], inputs, (), [table, lstm])
 
 
 @cases.case
@@ -189,7 +185,7 @@ def named_detection(r):
         ]
 
     image_size = torch.randint(50, 200, (2, 2), dtype=torch.int32)
-    return wrap(forward), [torch.randn(2, 21, 3, 3), image_size, torch.randn(2, 3, 40, 56)], ()
+    return cases.Case([forward], [torch.randn(2, 21, 3, 3), image_size, torch.randn(2, 3, 40, 56)])
 
 
 class Looping(paddle.nn.Layer):
@@ -209,10 +205,11 @@ class Looping(paddle.nn.Layer):
 
 @cases.case
 def named_control_flow(r):
-    return Looping(), [torch.randn(r.randint(1, 4), 3)], (0,)
+    return cases.Case([], [torch.randn(r.randint(1, 4), 3)], (0,), model=Looping())
 
 
 if __name__ == "__main__":
     names = EXPORTABLE + [name for name in cases.CASES if name.startswith("named_")]
     for name, seed in itertools.product(names, range(2)):
-        cases.write(name, Path(sys.argv[1]) / f"{name}-{seed}", seed)
+        built = cases.build(name, seed)
+        cases.write(built, Path(sys.argv[1]) / f"{name}-{seed}")

@@ -1,77 +1,23 @@
 """Files as users bring them, and as an attacker might."""
 
-import json
-import os
+import copy
+import dataclasses
+import functools
 import pickle
-import random
 import shutil
-from pathlib import Path
+import traceback
 
 import pytest
 import torch
-from support import run_capped
-from support.programs import assert_agree, save, trained
+from support.programs import assert_agree, predictor, save, trained, wrap
+from torch import Tensor
 
 import torch_paddle as tp
+from importing.editing import Writer, attribute, edit, first
+from torch_paddle._programs import registry
 from torch_paddle._programs.readers import schema
 
 X = torch.linspace(-1, 1, 8).reshape(2, 4)
-
-
-@pytest.fixture(scope="module")
-def original(paddle, tmp_path_factory):
-    net = paddle.nn.Sequential(
-        paddle.nn.Linear(4, 3), paddle.nn.GELU(), paddle.nn.Dropout(), paddle.nn.Linear(3, 2)
-    )
-    return save(net, tmp_path_factory.mktemp("original"), [X])
-
-
-@pytest.fixture
-def folder(original, tmp_path):
-    folder = shutil.copytree(original, tmp_path / "v1.5")
-    (folder / "model.pdiparams.info").unlink(missing_ok=True)
-    return folder
-
-
-def edit(folder, change):
-    """`change` gets the document and its operators."""
-    document = json.loads((folder / "model.json").read_text())
-    change(document, document["program"]["regions"][0]["blocks"][0]["ops"])
-    (folder / "model.json").write_text(json.dumps(document))
-    return folder
-
-
-def first(ops, name):
-    return next(op for op in ops if op["#"] == name)
-
-
-def attribute(op, name):
-    return next(each for each in op["A"] if each["N"] == name)["AT"]
-
-
-def test_any_name_of_a_model_serves(original, folder):
-    (folder / "config.json").write_text("{}")
-    (folder / "model.yml").write_text("")
-    text = json.dumps(json.loads((folder / "model.json").read_text()), indent=2, sort_keys=True)
-    (folder / "model.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    for name in ["", "model", "model.json", "model.pdiparams", "model.yml", "config.json"]:
-        assert_agree(tp.jit.load(str(folder / name))(X), tp.jit.load(original)(X))
-    shutil.copy(folder / "model.json", folder / "other.json")
-    with pytest.raises(ValueError, match="several models; name one of model, other"):
-        tp.jit.load(folder)
-
-
-def test_missing_files_are_named(folder):
-    with pytest.raises(FileNotFoundError, match=r"absent\.json"):
-        tp.jit.load(folder / "absent")
-    (folder / "model.pdiparams").rename(folder / "model.pdparams")
-    with pytest.raises(FileNotFoundError, match=r"model\.pdiparams is missing"):
-        tp.jit.load(folder)
-    with pytest.raises(ValueError, match="is a checkpoint"):
-        tp.jit.load(folder / "model.pdparams")
-    (folder / "model.json").unlink()
-    with pytest.raises(FileNotFoundError, match="has no Paddle program"):
-        tp.jit.load(folder)
 
 
 @pytest.mark.parametrize("file", ["model.json", "model.pdiparams"])
@@ -110,7 +56,12 @@ def nest(_, ops):
     ("change", "message"),
     [
         (lambda d, _: d["base_code"].update(version=5), "version 5 of the format, which is newer"),
-        (lambda _, ops: first(ops, "1.gelu").update({"#": "1.quantize_linear"}), "is a quantised"),
+        (lambda _, ops: first(ops, "1.gelu").update({"#": "1.gelu_grad"}), "is a training program"),
+        (lambda _, ops: ops.remove(first(ops, "1.fetch")), "has no outputs, so it is a training"),
+        (
+            lambda _, ops: first(ops, "1.gelu").update(I=[{"%": 0}]),
+            "damaged: .* gelu lacks an operand",
+        ),
         (
             lambda _, ops: attribute(first(ops, "1.full"), "shape").update(D=[2**20] * 2),
             "limit of 4,",
@@ -126,7 +77,7 @@ def test_refusals(folder, change, message):
 
 def test_one_error_lists_all_that_is_unsupported(folder):
     def change(_, ops):
-        first(ops, "1.gelu")["#"] = "1.roi_align"
+        first(ops, "1.gelu")["#"] = "1.quantize_linear"
         attribute(first(ops, "1.dropout"), "mode")["D"] = "sideways"
         for op in ops:
             if op["#"] == "1.matmul":
@@ -138,8 +89,109 @@ def test_one_error_lists_all_that_is_unsupported(folder):
     assert lines == [
         "dropout with mode='sideways' (1x)",
         "matmul with alpha=2.0 (2x)",
-        "roi_align (1x)",
+        "quantize_linear (1x)",
     ]
+
+
+def test_nothing_hides_behind_an_unsupported_operator(tmp_path):
+    w = Writer()
+    x = w.op("lgamma", w.input([1, 5, 8]), out=[1, 5, 8])
+    limits = {"score_threshold": 0.1, "nms_top_k": 5, "keep_top_k": 5}
+    boxes = w.op("multiclass_nms3", x, x, 0, out=[-1, 10], **limits)
+    axis = w.op("argmax", x, w.integers(0), of="i64")
+    total = w.op("cumsum", boxes, axis, out=[-1, 10], sideways=True)
+    array = w.op("create_array")
+    w.ops[-1]["O"][0]["TT"] = {"#": "0.t_dtensor_array"}
+    part = w.op("slice", array, w.integers(0), w.integers(1), axes=[0])
+    with pytest.raises(NotImplementedError) as error:
+        tp.jit.load(w.save(tmp_path, total, part, w.op("reshape", w.full([2]), w.integers(3))))
+    assert [line.strip()[:50] for line in str(error.value).splitlines()[1:]] == [
+        "create_array (1x)",
+        "cumsum with sideways=True, with an axis, step or r",
+        "lgamma (1x)",
+        "multiclass_nms3 with 8 coordinates for a box (1x)",
+        """reshape on constants that torch refuses: "shape '[""",
+        "slice on a tensor array (1x)",
+    ]
+
+
+def test_a_real_training_program_is_named(paddle, tmp_path):
+    paddle.enable_static()
+    try:
+        with paddle.static.program_guard(
+            program := paddle.static.Program(), paddle.static.Program()
+        ):
+            loss = paddle.nn.Linear(4, 1)(paddle.static.data("x", [2, 4])).mean()
+            paddle.optimizer.SGD().minimize(loss)
+    finally:
+        paddle.disable_static()
+    paddle.core.serialize_pir_program(program, str(tmp_path / "model.json"))
+    with pytest.raises(ValueError, match="is a training program, with gradients"):
+        tp.jit.load(tmp_path)
+
+
+@pytest.mark.parametrize("kind", [KeyError, ValueError])
+@pytest.mark.parametrize("name", ["gelu", "full"])
+def test_a_slip_in_a_translation_is_ours(folder, monkeypatch, name, kind):
+    function = registry.TRANSLATIONS[name].function
+
+    @functools.wraps(function)
+    def slip(*_, **__):
+        raise kind("slip")
+
+    translation = dataclasses.replace(registry.TRANSLATIONS[name], function=slip)
+    monkeypatch.setitem(registry.TRANSLATIONS, name, translation)
+    with pytest.raises(RuntimeError, match=f"translate {name}.*fault of torch_paddle") as error:
+        tp.jit.load(folder)
+    assert traceback.extract_tb(error.value.__cause__.__traceback__)[-1].name == "slip"
+
+
+def test_a_name_has_one_translation():
+    with pytest.raises(ValueError, match="gelu has a translation already"):
+        registry.translates("gelu")(lambda: None)
+
+
+def test_arithmetic_on_a_size_that_varies_is_right(tmp_path, monkeypatch):
+    def half(x: "Tensor"):
+        return x[: x.shape[0] // 2, : x.shape[1] - 1]
+
+    def branch(x: "Tensor"):
+        return x if x.shape[0] == 1 else -x
+
+    for function in half, branch:
+        translation = registry.Translation(function, None, False)
+        monkeypatch.setitem(registry.TRANSLATIONS, function.__name__, translation)
+    w = Writer()
+    model = tp.jit.load(w.save(tmp_path, w.op("half", w.input([-1, 3]))))
+    assert model(torch.ones(8, 3)).shape == (4, 2)
+    w = Writer()
+    with pytest.raises(RuntimeError, match="fault of torch_paddle"):
+        tp.jit.load(w.save(tmp_path, w.op("branch", w.input([-1, 3]))))
+
+
+def test_a_write_under_another_name_is_refused(paddle, tmp_path):
+    class Writing(paddle.nn.Layer):
+        def __init__(self, reads_the_other):
+            super().__init__()
+            self.reads_the_other = reads_the_other
+
+        def forward(self, x):
+            a = x * 2
+            b = a.detach()
+            b[0] = 9
+            return (a if self.reads_the_other else x) + b
+
+    with pytest.raises(NotImplementedError, match="changed in place under another name"):
+        tp.jit.load(save(Writing(True), tmp_path / "a", [X]))
+    folder = save(Writing(False), tmp_path / "b", [X])
+    assert_agree(tp.jit.load(folder)(X), predictor(folder)(X))
+
+
+def test_a_write_to_a_weight_is_refused(paddle, tmp_path):
+    layer = paddle.nn.Linear(4, 4)
+    save(wrap(lambda x: layer(x) + layer.bias.exp(), layer=layer), tmp_path, [X])
+    with pytest.raises(NotImplementedError, match="a write to one of its own weights"):
+        tp.jit.load(edit(tmp_path, lambda _, ops: first(ops, "1.exp").update({"#": "1.exp_"})))
 
 
 def test_a_fused_kernel_of_a_pdmodel_is_refused_by_name(tmp_path):
@@ -186,6 +238,17 @@ def test_no_name_becomes_code(original, folder, name):
         assert_agree(each(X), tp.jit.load(original)(X))
 
 
+@pytest.mark.parametrize("names", [("input", "input_1"), ("X", "x"), ("id", "id_1"), ("aB", "a_b")])
+def test_pickling_keeps_inputs_apart(tmp_path, names):
+    w = Writer()
+    a, b = (w.op("data", out=[1], name=name) for name in names)
+    model = tp.jit.load(w.save(tmp_path, w.op("subtract", a, w.op("add", b, b, out=[1]), out=[1])))
+    inputs = dict(zip(names, [torch.tensor([7.0]), torch.tensor([2.0])], strict=True))
+    for _ in range(3):
+        assert model(**inputs) == copy.deepcopy(model)(*inputs.values()) == 3
+        model = pickle.loads(pickle.dumps(model))
+
+
 def test_load_reads_the_weights_in_paddles_layouts(folder):
     weights = tp.load(folder / "model.pdiparams")
     assert [tuple(each.shape) for each in weights.values()] == [(3,), (4, 3), (2,), (3, 2)]
@@ -194,58 +257,3 @@ def test_load_reads_the_weights_in_paddles_layouts(folder):
     (folder / "model.json").unlink()
     with pytest.raises(FileNotFoundError, match="no program is at"):
         tp.load(folder / "model.pdiparams")
-
-
-def places(value):
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(item, dict | list):
-            yield from places(item)
-
-
-def mutated(data, suffix, r):
-    """Half of the changes keep the format whole, so that they reach the translations."""
-    odd = [0, -1, 1, 3, 2**31 - 1, 2**62, -(2**40)]
-    if suffix == ".json" and r.random() < 0.8:
-        document = json.loads(data)
-        spots = [
-            (v, k) for v, k in places(document) if r.random() < 0.1 or type(v[k]) in (int, float)
-        ]
-        for owner, key in r.sample(spots, 3):
-            owner[key] = r.choice([*odd, *odd, 1e300, None, "x", [], [2**30] * 3, {}])
-        return json.dumps(document).encode()
-    if suffix == ".pdmodel" and r.random() < 0.5:
-        message = schema.parse("ProgramDesc", data)
-        attributes = [each for block in message.blocks for op in block.ops for each in op.attrs]
-        for each in r.sample(attributes, 3):
-            each.i = each.block_idx = r.choice(odd[:5])
-            each.ints[:], each.longs[:] = [r.choice(odd[:5]) for _ in each.ints], [r.choice(odd)]
-        return message.SerializeToString()
-    start = r.randrange(len(data))
-    return data[:start] + r.randbytes(r.randint(0, 3)) + data[start + r.choice([1, 2, 10**9]) :]
-
-
-def fuzz():
-    r, outcomes = random.Random(0), set()
-    for folder in sorted(Path(os.environ["PROGRAMS"]).iterdir()):
-        rounds = 12 if folder.name == "tables" else 60
-        for path in sorted(folder.glob("*.[jp][sd][oim]*")):
-            data = path.read_bytes()
-            for _ in range(rounds):
-                path.write_bytes(mutated(data, path.suffix, r))
-                try:
-                    outcomes.add(type(tp.jit.load(folder)).__name__)
-                except (ValueError, NotImplementedError) as error:
-                    outcomes.add(type(error).__name__)
-            path.write_bytes(data)
-    assert outcomes == {"GraphModule", "NotImplementedError", "ValueError"}
-
-
-def test_damaged_programs_give_an_error_or_a_model(paddle, tmp_path, monkeypatch):
-    from importing import cases
-
-    shutil.copytree(trained("tables"), tmp_path / "tables")
-    for name in ["creation", "control_flow", "manipulation", "shape_arithmetic"]:
-        cases.write(name, tmp_path / name, 1)
-    monkeypatch.setenv("PROGRAMS", str(tmp_path))
-    run_capped(fuzz)

@@ -93,7 +93,7 @@ def test_settings_survive_and_loading_draws_nothing(small):
 
 
 def test_gradients_are_those_of_the_exported_layer(paddle, small, tmp_path):
-    from importing.cases import Looping
+    from importing.cases.tensors import Looping
 
     x = torch.randn(2, 3, 9, 7, requires_grad=True)
     assert_model_parity(small[0], tp.jit.load(small[1]), x)
@@ -164,12 +164,6 @@ def test_dtypes_devices_and_autocast(small, device):
         assert result.dtype == dtype
         assert_agree(result.float().cpu(), expected, tolerance)
     assert model.to("meta")(x.to("meta", dtype)).is_meta
-
-
-def test_large_constants_survive_half_precision(paddle, tmp_path):
-    layer = wrap(lambda x: paddle.where(x > 0, x.clip(-1e9, 1e9), paddle.full_like(x, -1e9)))
-    model = tp.jit.load(save(layer, tmp_path, [x := torch.tensor([-1.0, 2])], (0,)))
-    assert model.half()(x.half()).tolist() == [-torch.inf, 2]
 
 
 def test_outputs_cut_the_graph(small):
@@ -244,3 +238,26 @@ def test_the_example_reads_and_learns():
     assert "reads 'Paddle to torch'" in printed
     before, after = json.loads(printed.rpartition("loss before and after: ")[2].splitlines()[0])
     assert after < before
+
+
+def test_where_paddles_kernels_give_what_nobody_can_want(paddle, tmp_path):
+    functional, inf, nan = paddle.nn.functional, torch.inf, torch.nan
+
+    def forward(x):
+        return [
+            functional.softmax(x[0].tile([4]))[:2],
+            functional.log_softmax(x[1])[0],
+            functional.relu(x[2])[1],
+            x[2].argmax(),
+            paddle.arange(0, 3000, 0.1, "float32")[-1],
+            paddle._C_ops.mean((x[1] * 0).astype("int64") + 2**24 + 1, [], False),
+        ]
+
+    x = torch.tensor([[-inf, -inf], [-100, 0], [1, nan]])
+    theirs, ours = predictor(save(wrap(forward), tmp_path, [x]))(x), tp.jit.load(tmp_path)(x)
+    for results, expected in [
+        (theirs, [0.125, 0.125, -64, 0, 0, 3000.4763, 2**24]),
+        (ours, [nan, nan, -100, nan, 1, 2999.9, 2**24 + 1]),
+    ]:
+        values = torch.cat([each.double().flatten() for each in results]).tolist()
+        assert values == pytest.approx(expected, abs=1e-3, nan_ok=True)

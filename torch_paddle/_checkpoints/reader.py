@@ -46,7 +46,7 @@ def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:  # noqa: ANN401
         ValueError: The file is damaged, has another format, or is beyond a limit.
     """
     if isinstance(file, (str, os.PathLike)):
-        if Path(file).suffix == ".pdiparams":
+        if Path(file).suffix.lower() == ".pdiparams":
             # That module reads the .info file with this function.
             from torch_paddle._programs.readers.files import read_weights
 

@@ -1,6 +1,7 @@
 """The graph under construction, and the values that operators' translations work with."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -8,8 +9,9 @@ import torch
 from torch import Tensor, fx, nn
 from torch.overrides import TorchFunctionMode
 
-from torch_paddle._programs import modules, naming
-from torch_paddle._programs.program import Variable, Weight
+from torch_paddle._programs import modules, naming, precision
+from torch_paddle._programs.fusion import readers_of
+from torch_paddle._programs.program import Program, Variable, Weight, require
 
 # Translations run on proxies, or on tensors when they are folded. They are typed as the latter.
 Size: TypeAlias = int
@@ -27,17 +29,22 @@ class Integers:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Value:
-    """What a variable holds at one point of the program. A Tensor is a constant."""
+    """What a variable holds at one point of the program. A Tensor is a constant.
+
+    Attributes:
+        is_wide: Whether it may stay float32 in a model of half precision; see precision.py.
+    """
 
     variable: Variable
     content: fx.Proxy | Tensor | Integers | Weight
+    is_wide: bool = False
 
     @property
     def is_weight(self) -> bool:
         return isinstance(self.content, Weight)
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[int | None, ...]:
         match self.content:
             case Tensor():
                 return tuple(self.content.shape)
@@ -45,13 +52,35 @@ class Value:
                 return () if is_scalar else (len(items),)
         return self.variable.shape
 
+    def stored_shape(self, rank: int) -> tuple[int, ...]:
+        """The shape of a weight that must have `rank` dimensions."""
+        assert isinstance(self.content, Weight)
+        shape = tuple(self.content.tensor.shape)
+        require(len(shape) == rank, f"has a weight of shape {list(shape)}")
+        return shape
+
 
 class _Declared(fx.Proxy):
-    """A proxy that answers for its rank, dtype and shape from the program, without making nodes."""
+    """A proxy that answers for its rank and dtype from the program, without making nodes."""
 
-    def __init__(self, proxy: fx.Proxy, value: Value) -> None:
+    def __init__(self, proxy: Any, dtype: torch.dtype, shape: tuple[int | None, ...]) -> None:  # noqa: ANN401
         super().__init__(proxy.node, proxy.tracer)
-        self.ndim, self.shape, self.dtype = len(value.shape), value.shape, value.variable.dtype
+        self.ndim, self.dtype, self.declared_shape = len(shape), dtype, shape
+
+    @functools.cached_property
+    def shape(self) -> tuple[Any, ...]:
+        """A size that varies is a proxy: arithmetic on it is right, and a branch on it raises."""
+        return tuple(
+            self.size(dim) if n is None else n for dim, n in enumerate(self.declared_shape)
+        )
+
+
+def is_known(size: object) -> bool:
+    return isinstance(size, int)
+
+
+def may_be(size: Size | None, number: int) -> bool:
+    return not is_known(size) or size == number
 
 
 class SkippingInitialization(TorchFunctionMode):
@@ -74,21 +103,38 @@ class Builder:
 
     Attributes:
         is_folding: Whether the present operation runs at once, on constants.
+        is_wide: Whether the present operation's results are wide. A translation may set it.
         result: The first result of the present operation, as the program declares it.
+        result_count: How many it has.
         shared: The weights that several operations read.
+        given: The inputs, and then the weights.
+        constants: The paths of the buffers that were folded, once it has finished.
     """
 
     result: Variable
+    result_count: int
 
-    def __init__(self, shared: set[Variable]) -> None:
-        self.graph = fx.Graph()
-        self.is_folding = False
-        self.shared = shared
-        # Values whose device new tensors take, by the floating-point dtype that they stand for.
-        self.anchors: dict[torch.dtype | None, Value] = {}
+    def __init__(self, program: Program) -> None:
+        self.graph, self.writer = fx.Graph(), program.writer
+        self.is_folding = self.is_wide = False
+        readers = readers_of(program)
+        self.shared = {v for v in program.weights.values() if len(readers[v]) > 1}
+        self.constants: set[str] = set()
         self._tracer = fx.proxy.GraphAppendingTracer(self.graph)
         self._members: list[tuple[str, nn.Module | Weight | Tensor]] = []
+        self._unrounded: dict[Tensor, nn.Module] = {}
         self._numbers: dict[object, int] = {}
+        nodes = naming.add_inputs(self.graph, program.input_names)
+        pairs = zip(program.body.arguments, nodes, strict=True)
+        self.given = [Value(variable, self.proxy(node)) for variable, node in pairs]
+        self.given += [Value(v, v.weight) for v in program.weights.values() if v.weight]
+        self._first_float = next(
+            (v for v in self.given if v.variable.dtype.is_floating_point), None
+        )
+        self._dtypes = {
+            dtype: self.proxy(self.graph.call_function(precision.model_dtype, (dtype,)))
+            for dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+        }
 
     def proxy(self, node: fx.Node) -> Any:  # noqa: ANN401
         return fx.Proxy(node, self._tracer)
@@ -105,43 +151,74 @@ class Builder:
             case Tensor() if self.is_folding:
                 return content
             case Tensor():
-                content = self._member("get_attr", "constant", content, content)
+                constant, content = content, self._member("get_attr", "constant", content, content)
+                if value.is_wide and not precision.is_exact_in_half(constant):
+                    self._unrounded.setdefault(constant, modules.Unrounded(constant))
+                    content = self.layer(self._unrounded[constant])(content)
             case Weight():
                 content = self._member("get_attr", content.name, content, content)
             case Integers(items, is_scalar):
-                parts = [self.full([], item, value.variable.dtype) for item in items]
+                parts = [self.full([], n, value.variable.dtype, value.is_wide) for n in items]
                 content = parts[0] if is_scalar else self.call(torch.stack, parts)
-        return _Declared(content, value)
+        return _Declared(content, value.variable.dtype, value.shape)
 
     def constant(self, tensor: Tensor) -> Any:  # noqa: ANN401
-        return self.tensor(Value(Variable(tensor.dtype, ()), tensor))
+        is_wide = self.is_wide and tensor.dtype == torch.float32
+        return self.tensor(Value(Variable(tensor.dtype, ()), tensor, is_wide))
 
-    def dtype(self, dtype: torch.dtype) -> Any:  # noqa: ANN401
-        """The model's own floating-point dtype follows ``.to()``."""
-        if self.is_folding or dtype not in self.anchors:
+    def dtype(self, dtype: torch.dtype, is_wide: bool = False) -> Any:  # noqa: ANN401
+        """A floating-point dtype follows the weights that were stored in it, never an input."""
+        if self.is_folding or dtype not in self._dtypes:
             return dtype
-        return self.call(getattr, self.tensor(self.anchors[dtype]), "dtype")
+        found, first = self._dtypes[dtype], self._first_float
+        # Saved state dicts list this weight, which then may have a second name.
+        if first and first.is_weight and first.variable.dtype == dtype:
+            found = self.call(getattr, self.tensor(first), "dtype")
+        is_raised = is_wide and dtype.itemsize >= 4
+        return self.call(torch.promote_types, found, dtype) if is_raised else found
+
+    def narrowed(self, x: Any) -> Any:  # noqa: ANN401
+        """Gives an operand the model's dtype."""
+        return self._converted(x, self._dtypes[x.dtype], "narrowed")
+
+    def widened(self, x: Any) -> Any:  # noqa: ANN401
+        """Makes an operand at least float32, and the present operation's results wide."""
+        if self.is_folding or x.dtype != torch.float32:
+            return x
+        self.is_wide = True
+        dtype = self.call(torch.promote_types, self.call(getattr, x, "dtype"), x.dtype)
+        return self._converted(x, dtype, "widened")
+
+    def _converted(self, x: _Declared, dtype: fx.Proxy, name: str) -> _Declared:
+        converted = self._tracer.create_proxy("call_method", "to", (x, dtype), {}, name)
+        return _Declared(converted, x.dtype, x.declared_shape)
 
     def device(self) -> Any:  # noqa: ANN401
-        return "cpu" if self.is_folding else self.call(getattr, self._anchor(None), "device")
+        return "cpu" if self.is_folding else self.call(getattr, self._on_device(), "device")
 
-    def full(self, shape: Sizes, value: float, dtype: torch.dtype) -> Tensor:
+    def full(self, shape: Sizes, value: float, dtype: torch.dtype, is_wide: bool = False) -> Tensor:
         if self.is_folding:
             return torch.full(shape, value, dtype=dtype, device="cpu")
-        options: dict[str, Any] = {} if dtype in self.anchors else {"dtype": dtype}
-        return self._anchor(dtype).new_full(shape, value, **options)
+        return self._on_device().new_full(shape, value, dtype=self.dtype(dtype, is_wide))
 
-    def _anchor(self, dtype: torch.dtype | None) -> Tensor:
-        value = self.anchors.get(dtype) or self.anchors.get(None)
-        anchor: Tensor = (
-            self.tensor(value) if value else self.constant(torch.empty(0, device="cpu"))
+    def _on_device(self) -> Tensor:
+        x: Tensor = (
+            self.tensor(self.given[0])
+            if self.given
+            else self.constant(torch.empty(0, device="cpu"))
         )
-        return anchor
+        return x
 
-    def layer(self, layer: nn.Module, **weights: Value | None) -> Callable[..., Any]:
-        """Gives a layer its weights. One that has the same weights and settings is used again."""
+    def layer(
+        self, layer: nn.Module, name: str = "", /, **weights: Value | None
+    ) -> Callable[..., Any]:
+        """Gives a layer its weights. One that has the same weights and settings is used again.
+
+        A layer with weights is made on the meta device, since the file may lie about its sizes.
+        """
+        if self.is_folding:
+            return layer
         given = {slot: value.content for slot, value in weights.items() if value}
-        name = ""
         for slot, weight in given.items():
             assert isinstance(weight, Weight)
             name = name or naming.layer_name(weight.name)
@@ -156,7 +233,8 @@ class Builder:
             self._members.append((name, member))
         return self._tracer.create_proxy(kind, str(number), args, {}, naming.node_name(name))
 
-    def finish(self) -> fx.GraphModule:
+    def finish(self) -> nn.Module:
+        """Returns the module whose members the graph then names."""
         tree, paths, held = naming.Tree(), {}, {}
         layers = [
             (n, *pair) for n, pair in enumerate(self._members) if isinstance(pair[1], nn.Module)
@@ -168,21 +246,18 @@ class Builder:
             for slot, tensor in [*layer.named_parameters(), *layer.named_buffers()]:
                 held[tensor] = f"{paths[number]}.{slot}"
         uses = [n for n in self.graph.nodes if n.op in ("get_attr", "call_module")]
-        has_buffers = False
         for node in uses:
             name, member = self._members[number := int(node.target)]
-            if not isinstance(member, nn.Module):
+            if number not in paths:
+                assert not isinstance(member, nn.Module)
                 tensor = _stored(member)
-                has_buffers |= not isinstance(tensor, nn.Parameter)
-                if number not in paths:
-                    # TorchScript takes a layer's bias for optional, so it gets a second name.
-                    path = held.get(tensor, "bias")
-                    paths[number] = tree.add(name, tensor) if path.endswith("bias") else path
+                # TorchScript takes a layer's bias for optional, so it gets a second name.
+                path = held.get(tensor, "bias")
+                paths[number] = tree.add(name, tensor) if path.endswith("bias") else path
+                if isinstance(member, Tensor):
+                    self.constants.add(paths[number])
             node.target = paths[number]
-        # Only a graph that needs our tracer names it, so that others unpickle without this package.
-        graph = fx.Graph(tracer_cls=modules.Tracer if has_buffers else None)
-        graph.output(graph.graph_copy(self.graph, {}))
-        return fx.GraphModule(tree.root, graph)
+        return tree.root
 
 
 def _stored(member: Weight | Tensor) -> Tensor:
@@ -202,10 +277,8 @@ def _as_parameter(weight: Weight) -> Tensor:
 
 def _install(layer: nn.Module, slot: str, weight: Weight) -> None:
     blank = getattr(layer, slot)
-    if blank.shape != weight.tensor.shape:
-        raise ValueError(
-            f"its {slot} has shape {list(weight.tensor.shape)}, not {list(blank.shape)}"
-        )
+    shape, wanted = list(weight.tensor.shape), list(blank.shape)
+    require(shape == wanted, f"has a {slot} of shape {shape}, where {wanted} is needed")
     weight.is_trainable &= isinstance(blank, nn.Parameter)
     setattr(
         layer, slot, _as_parameter(weight) if isinstance(blank, nn.Parameter) else weight.tensor

@@ -1,9 +1,16 @@
 """Prepares a program so that its convolutions and products can become layers with biases."""
 
 import collections
-import math
 
-from torch_paddle._programs.program import Block, Operation, Program, Variable, variables
+from torch_paddle._programs.program import (
+    Block,
+    Operation,
+    Program,
+    Variable,
+    Weight,
+    extent,
+    variables,
+)
 
 _CONVOLUTIONS = {"conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose"}
 
@@ -23,6 +30,7 @@ def readers_of(program: Program) -> Readers:
 
 
 def prepare_layers(program: Program) -> None:
+    _respell_linears(program)
     readers = readers_of(program)
     for variable in program.weights.values():
         _transpose_for_linear(variable, readers[variable])
@@ -36,6 +44,28 @@ def prepare_layers(program: Program) -> None:
         _absorb_biases(block, readers, writes)
 
 
+def _respell_linears(program: Program) -> None:
+    """A CUDA build's linear_v2 becomes the matmul that a CPU build writes, with its bias."""
+    readers = readers_of(program)
+    for block in program.body.blocks():
+        transposes: dict[Variable, Operation] = {}
+        needless = set()
+        for operation in block.operations:
+            match operation:
+                case Operation("transpose", [Variable(weight=Weight())], [Variable() as out]):
+                    if operation.attributes == {"perm": [1, 0]} and len(readers[out]) == 1:
+                        transposes[out] = operation
+                case Operation("linear_v2", [_, Variable() as weight, _], _, attributes):
+                    operation.name = "matmul"
+                    attributes["transpose_y"] = attributes.pop("transpose_weight", False)
+                    # With a flag, Paddle transposes the weight twice.
+                    if attributes["transpose_y"] is True and weight in transposes:
+                        operation.inputs[1] = transposes[weight].inputs[0]
+                        attributes["transpose_y"] = False
+                        needless.add(transposes[weight])
+        block.operations = [each for each in block.operations if each not in needless]
+
+
 def _transpose_for_linear(variable: Variable, readers: list[Operation | None]) -> None:
     """A matrix that is only ever multiplied from the left gets torch's layout."""
     products = [
@@ -43,7 +73,8 @@ def _transpose_for_linear(variable: Variable, readers: list[Operation | None]) -
         for each in readers
         if each
         and each.name == "matmul"
-        and each.inputs[0] is not variable
+        and each.inputs[1:2] == [variable]
+        and each.inputs.count(variable) == 1
         and each.attributes.get("transpose_y", False) is False
     ]
     if variable.weight and len(variable.shape) == 2 and len(products) == len(readers):
@@ -80,19 +111,23 @@ def _absorb_biases(block: Block, readers: Readers, writes: dict[Variable, int]) 
 def _bias(
     layer: Operation, out: Variable, addend: Variable, maker: Operation | None
 ) -> Variable | None:
-    if layer.name == "matmul" and len(layer.inputs[1].shape) == 2:
-        trailing = 0
-    elif layer.name in _CONVOLUTIONS:
-        trailing = 0 if layer.attributes.get("data_format") == "NHWC" else 2
-    else:
-        return None
-    bias = maker.inputs[0] if maker and maker.name in ("reshape", "unsqueeze") else addend
-    if not (
-        bias.weight and layer.inputs[1].weight and trailing < len(addend.shape) <= len(out.shape)
-    ):
+    match layer:
+        case Operation("matmul", [_, Variable(shape=(_, _), weight=Weight())]):
+            trailing = 0
+        case Operation(name, [_, Variable(weight=Weight()), *rest]) if (
+            name in _CONVOLUTIONS and len(rest) == name.endswith("transpose")
+        ):
+            trailing = 0 if layer.attributes.get("data_format") == "NHWC" else 2
+        case _:
+            return None
+    is_reshaped = maker and maker.name in ("reshape", "unsqueeze")
+    bias = next(variables(maker.inputs), addend) if maker and is_reshaped else addend
+    if not (bias.weight and trailing < len(addend.shape) <= len(out.shape)):
         return None
     channels = out.shape[-1 - trailing]
-    is_along_channels = addend.shape[-1 - trailing] == math.prod(addend.shape) == channels
+    is_along_channels = None not in addend.shape and (
+        addend.shape[-1 - trailing] == extent(addend.shape) == channels
+    )
     return (
         bias
         if is_along_channels and bias.shape == (channels,) and bias.dtype == out.dtype

@@ -4,6 +4,7 @@ import builtins
 import collections
 import keyword
 import re
+from collections.abc import Collection
 
 from torch import Tensor, fx, nn
 
@@ -33,19 +34,31 @@ def node_name(name: str) -> str:
 def add_inputs(graph: fx.Graph, names: list[str]) -> list[fx.Node]:
     """An input keeps its name where Python allows, so that it can be passed by keyword."""
     words = [_word(name) for name in names]
-    taken, nodes = set(_RESERVED), []
+    taken = set(_RESERVED)
     for index, word in enumerate(words):
         while word in taken or word[0].isdigit():
             word = f"input_{index}_{word}"
         taken.add(word)
         words[index] = word
-    for word in words:
-        # fx would number a name such as `input` itself, and could hide another input by it.
-        name = word
-        while name in vars(builtins) or (name != word and name in taken):
-            name += "_tensor"
-        nodes.append(graph.create_node("placeholder", word, name=name, type_expr=Tensor))
-    return nodes
+    return [
+        graph.create_node("placeholder", word, name=input_node_name(word, taken), type_expr=Tensor)
+        for word in words
+    ]
+
+
+def input_node_name(word: str, words: Collection[str]) -> str:
+    """fx would number a name such as `input` itself, and could hide another input by it."""
+    name = word
+    while name in vars(builtins) or (name != word and name in words):
+        name += "_tensor"
+    return name
+
+
+def would_collide(words: list[str]) -> bool:
+    """Whether fx's own names for these inputs would hide one of them."""
+    graph = fx.Graph()
+    names, taken = [graph.placeholder(word).name for word in words], set(words)
+    return any(name != word and name in taken for name, word in zip(names, words, strict=True))
 
 
 class Tree:

@@ -1,5 +1,6 @@
 """Converts an operand to what a translation's annotation asks for."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,15 +11,14 @@ from torch import Tensor
 
 from torch_paddle._programs import modules
 from torch_paddle._programs.builder import Builder, Integers, Scalar, Sizes, Value
-from torch_paddle._programs.registry import UnsupportedError
+from torch_paddle._programs.program import Variable, require
+from torch_paddle._programs.registry import Translation, UnsupportedError
 
 MAX_INTEGERS = 1024
 
 
-def shortest(g: Builder, value: Any) -> Any:  # noqa: ANN401
+def shortest_float32(g: Builder, value: Any) -> Any:  # noqa: ANN401
     """Spells a float32 as 0.1 and not 0.10000000149, unless the operation can tell them apart."""
-    if isinstance(value, list):
-        return [shortest(g, item) for item in value]
     if type(value) is not float or g.result.dtype == torch.float64 or not abs(value) < 2**23:
         return value
     return float(str(single)) if float(single := np.float32(value)) == value else value
@@ -31,44 +31,54 @@ def numbers(operand: Any) -> list[Any] | None:  # noqa: ANN401
         return None if None in parts else [item for part in parts for item in part or []]
     if type(operand) in (bool, int, float):
         return [operand]
+    require(isinstance(operand, Value), "has an operand that is neither a tensor nor a number")
     if isinstance(content := operand.content, Tensor) and content.numel() <= MAX_INTEGERS:
-        return content.flatten().tolist()
+        return None if content.is_complex() else content.flatten().tolist()
     return list(content.items) if isinstance(content, Integers) else None
+
+
+def _integer(number: float) -> int:
+    require(-(2**63) <= number < 2**63, f"has {number} for an integer")
+    return int(number)
 
 
 def _sizes(g: Builder, operand: Any) -> Sizes:  # noqa: ANN401
     if (known := numbers(operand)) is not None:
-        return [int(item) if isinstance(item, int | float) else item for item in known]
+        return [_integer(item) if isinstance(item, int | float) else item for item in known]
     if isinstance(operand, list):
         return [item for each in operand for item in _sizes(g, each)]
-    if min(operand.shape, default=0) < 0 or math.prod(operand.shape) > MAX_INTEGERS:
+    if None in operand.shape or math.prod(operand.shape) > MAX_INTEGERS:
         raise UnsupportedError("with a list of integers whose length is unknown or too great")
     items, item = g.tensor(operand).flatten(), g.layer(modules.Item())
     return [item(items[index]) for index in range(math.prod(operand.shape))]
 
 
-def _constants(g: Builder, operand: Any) -> list[float]:  # noqa: ANN401
+def _constants(_g: Builder, operand: Any) -> list[float]:  # noqa: ANN401
     known = numbers(operand)
     if known is None or not all(isinstance(item, int | float) for item in known):
         raise UnsupportedError("with an axis, step or rate that is computed at run time")
-    return [shortest(g, item) for item in known]
+    return known
 
 
-def _scalar(g: Builder, operand: Any) -> Scalar:  # noqa: ANN401
+def scalar(g: Builder, operand: Any) -> Scalar:  # noqa: ANN401
     if (known := numbers(operand)) is not None:
-        return shortest(g, _only(known))  # type: ignore[no-any-return]
-    return g.tensor(operand).reshape([])  # type: ignore[no-any-return]
+        return shortest_float32(g, _only(known))  # type: ignore[no-any-return]
+    return g.tensor(_value(g, operand)).reshape([])  # type: ignore[no-any-return]
 
 
 def _only(items: list[Any]) -> Any:  # noqa: ANN401
-    (item,) = items
-    return item
+    require(len(items) == 1, f"has {len(items)} numbers in place of one")
+    return items[0]
 
 
 def _value(_g: Builder, operand: object) -> Value:
-    if not isinstance(operand, Value):
-        raise TypeError("an operand is not a tensor")
-    return operand
+    require(isinstance(operand, Value), "has an operand that is not a tensor")
+    return operand  # type: ignore[return-value]
+
+
+def _values(g: Builder, operand: object) -> list[Value]:
+    require(isinstance(operand, list) and operand, "has an operand that is not a list of tensors")
+    return [_value(g, each) for each in operand]  # type: ignore[attr-defined]
 
 
 def _absent(_g: Builder, _operand: object) -> None:
@@ -77,22 +87,77 @@ def _absent(_g: Builder, _operand: object) -> None:
 
 # Size, Sizes and Scalar may be computed at run time, whereas int and float must be constants.
 _CONVERSIONS: dict[str, Callable[[Builder, Any], object]] = {
-    "Tensor": Builder.tensor,
-    "list[Tensor]": lambda g, operand: [g.tensor(each) for each in operand],
+    "Tensor": lambda g, operand: g.tensor(_value(g, operand)),
+    "list[Tensor]": lambda g, operand: [g.tensor(each) for each in _values(g, operand)],
     "Value": _value,
-    "list[Value]": lambda g, operand: [_value(g, each) for each in operand],
+    "list[Value]": _values,
     "Size": lambda g, operand: _only(_sizes(g, operand)),
     "Sizes": _sizes,
-    "Scalar": _scalar,
-    "int": lambda g, operand: int(_only(_constants(g, operand))),
-    "list[int]": lambda g, operand: [int(item) for item in _constants(g, operand)],
-    "float": lambda g, operand: _only(_constants(g, operand)),
+    "Scalar": scalar,
+    "int": lambda g, operand: _integer(_only(_constants(g, operand))),
+    "list[int]": lambda g, operand: [_integer(item) for item in _constants(g, operand)],
+    "float": lambda g, operand: shortest_float32(g, _only(_constants(g, operand))),
     "list[float]": _constants,
     "None": _absent,
 }
 
 
-def convert(g: Builder, annotation: str, operand: object) -> object:
-    if operand is None and not annotation.endswith("None"):
-        raise ValueError("an operand is absent")
-    return None if operand is None else _CONVERSIONS[annotation.removesuffix(" | None")](g, operand)
+def values_in(given: list[Any]) -> list[Value]:
+    nested = (values_in(each) if isinstance(each, list) else [each] for each in given)
+    return [value for each in nested for value in each if isinstance(value, Value)]
+
+
+def arguments(g: Builder, translation: Translation, given: list[Any]) -> list[object]:
+    """The translation's positional arguments."""
+    positional = [p for p in translation.parameters if p.kind is not p.KEYWORD_ONLY]
+    args: list[object] = [g] if positional and positional[0].annotation == "Builder" else []
+    positional = positional[len(args) :]
+    if not sum(p.default is p.empty for p in positional) <= len(given) <= len(positional):
+        raise UnsupportedError(f"with {len(given)} operands")
+    kinds = [p.annotation for p in positional][: len(given)]
+    if g.is_wide and not (g.is_folding or translation.promotes):
+        given = _in_one_precision(g, kinds, given)
+    reasons: list[str] = []
+    for kind, operand in zip(kinds, given, strict=True):
+        require(operand is not None or kind.endswith("None"), "lacks an operand")
+        try:
+            convert = _CONVERSIONS[kind.removesuffix(" | None")]
+            args.append(None if operand is None else convert(g, operand))
+        except UnsupportedError as error:
+            reasons += error.args
+    if reasons:
+        raise UnsupportedError(*reasons)
+    return args
+
+
+def _in_one_precision(g: Builder, kinds: list[str], given: list[Any]) -> list[Any]:
+    """A wide operand that meets a weight takes the model's dtype, and otherwise widens the rest."""
+    are_tensors = ["Tensor" in kind or "Value" in kind for kind in kinds]
+    tensors = values_in(list(itertools.compress(given, are_tensors)))
+    floats = {value for value in tensors if value.variable.dtype == torch.float32}
+    if len(floats) < 2:
+        return given
+    has_weight = any(value.is_weight for value in floats)
+
+    def converted(operand: Any) -> Any:  # noqa: ANN401
+        if isinstance(operand, list):
+            return [converted(each) for each in operand]
+        if operand not in floats or (has_weight and not operand.is_wide):
+            return operand
+        x = (g.narrowed if has_weight else g.widened)(g.tensor(operand))
+        return Value(Variable(torch.float32, operand.shape), x, not has_weight)
+
+    g.is_wide = not has_weight
+    return [converted(x) if is_one else x for x, is_one in zip(given, are_tensors, strict=True)]
+
+
+def dim_of(x: Tensor, axis: int) -> int:
+    """As in torch, a tensor without dimensions counts as having one."""
+    rank = max(x.ndim, 1)
+    require(-rank <= axis < rank, f"has the axis {axis} for a tensor of {x.ndim} dimensions")
+    return axis % rank
+
+
+def require_rank(x: Tensor | Value, *ranks: int) -> None:
+    rank = len(x.shape) if isinstance(x, Value) else x.ndim
+    require(rank in ranks, f"has an operand of {rank} dimensions")

@@ -4,6 +4,8 @@ from typing import Any
 
 from torch import fx, nn
 
+from torch_paddle import _torch_private
+
 
 def nodes_after(mark: fx.Node) -> list[fx.Node]:
     nodes = []
@@ -49,7 +51,8 @@ def outline(
 
 
 def drop_unused(graph: fx.Graph) -> None:
-    """No translation has a side effect, so a node without users is needless."""
+    """No translation has a side effect but a check, so any other node without users is needless."""
     for node in reversed(graph.nodes):
-        if not node.users and node.op not in ("placeholder", "output"):
+        is_check = node.target is _torch_private.traceable_assert
+        if not (node.users or is_check) and node.op not in ("placeholder", "output"):
             graph.erase_node(node)

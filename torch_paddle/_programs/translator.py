@@ -7,170 +7,249 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from torch_paddle._programs import fusion, modules, naming, operands, operators, shapes  # noqa: F401
+from torch_paddle._programs import (  # noqa: F401
+    fusion,
+    modules,
+    operands,
+    operators,
+    precision,
+    shapes,
+    writes,
+)
 from torch_paddle._programs.builder import Builder, Integers, SkippingInitialization, Value
 from torch_paddle._programs.outline import drop_unused, nodes_after, outline
 from torch_paddle._programs.program import (
     Block,
+    DamageError,
+    Foreign,
     Operand,
     Operation,
     Program,
     RefusalError,
     Variable,
+    check_shape,
     check_size,
     quoted,
+    require,
     variables,
 )
 from torch_paddle._programs.registry import TRANSLATIONS, Translation, UnsupportedError
 
-# In elements. A constant beyond either limit is computed at run time.
+# In elements. A constant beyond a limit is computed at run time.
 MAX_FOLDED, MAX_FOLDED_IN_ALL = 2**20, 2**24
+# What any program may make, and what it may make for each byte of its file.
+FREE_FOLDED_BYTES, FOLDED_BYTES_PER_BYTE = 2**25, 2**11
+FREE_NODES, NODES_PER_BYTE = 2**13, 1 / 4
 
 _COPIES = {"assign", "assign_out"}
 
 
-class _SkippedError(Exception):
-    """An operand comes from an operation that is not supported, and is reported already."""
+class TranslationError(RuntimeError):
+    """A fault of ours. Its cause has the traceback."""
 
 
 class Translator:
-    """`problems` counts what is not supported. If there is any, the graph is incomplete."""
+    """`problems` counts what is not supported. If there is any, the graph is of no use."""
 
     def __init__(self, program: Program) -> None:
+        writes.release_scratch_weights(program)
+        self.problems = collections.Counter(writes.Aliases().problems(program.body))
         fusion.prepare_layers(program)
-        readers = fusion.readers_of(program)
-        self.problems: collections.Counter[str] = collections.Counter()
-        self._g = g = Builder({v for v in program.weights.values() if len(readers[v]) > 1})
-        self._budget = MAX_FOLDED_IN_ALL
-        self._depth = 0
-        # None marks what is skipped, and a string tells why a result is not to be had.
-        self._values: collections.ChainMap[Variable, Value | str | None] = collections.ChainMap()
-
-        nodes = naming.add_inputs(g.graph, program.input_names)
-        given = [Value(v, g.proxy(n)) for v, n in zip(program.body.arguments, nodes, strict=True)]
-        given += [Value(v, v.weight) for v in program.weights.values() if v.weight]
-        self._values.update((value.variable, value) for value in given)
-        floats = [value for value in given if value.variable.dtype.is_floating_point]
-        g.anchors = {None: given[0]} if given else {}
-        if floats:
-            g.anchors[floats[0].variable.dtype] = floats[0]
+        self.builder = self._g = g = Builder(program)
+        self._elements_left = MAX_FOLDED_IN_ALL
+        self._bytes_left = FREE_FOLDED_BYTES + FOLDED_BYTES_PER_BYTE * program.size
+        self._max_nodes = FREE_NODES + int(NODES_PER_BYTE * program.size)
+        self._moved_nodes = self._depth = 0
+        # A string tells why a result is not to be had.
+        self._values: collections.ChainMap[Variable, Value | str] = collections.ChainMap()
+        self._values.update((value.variable, value) for value in g.given)
         with SkippingInitialization():
             self._run(program.body)
-        results = tuple(self._result(variable) for variable in program.body.results)
+        try:
+            results = tuple(self._result(variable) for variable in program.body.results)
+        except DamageError as error:
+            raise RefusalError(f"is damaged: its list of outputs {error}") from None
         g.graph.output(results[0] if len(results) == 1 else results)
         drop_unused(g.graph)
 
-    def module(self) -> fx.GraphModule:
-        return self._g.finish()
-
     def _run(self, block: Block) -> None:
         for operation in block.operations:
+            name = quoted(operation.name)[1:-1]
             try:
-                self._translate(operation)
-                continue
-            except UnsupportedError as error:
-                self.problems[f"{quoted(operation.name)[1:-1]} {error}".strip()] += 1
-            except _SkippedError:
-                pass
-            except (RefusalError, MemoryError):
+                reasons = self._translate(operation)
+            except DamageError as error:
+                raise RefusalError(f"is damaged: its operation {name} {error}") from None
+            except (RefusalError, TranslationError, MemoryError):
                 raise
             except Exception as error:
-                raise ValueError(f"{quoted(operation.name)}: {error!s:.200}") from error
-            self._values.update(dict.fromkeys(variables(operation.outputs)))
+                raise TranslationError(
+                    f"jit.load: torch_paddle failed to translate {name}, with {error!r:.200}. This "
+                    "is a fault of torch_paddle; please report it with the traceback"
+                ) from error
+            if reasons:
+                self.problems[f"{name} {', '.join(dict.fromkeys(reasons))}".strip()] += 1
+                # What follows is translated too, so that the list is complete.
+                for variable in variables(operation.outputs):
+                    self._bind(variable, self._unknown())
+            self._check_nodes()
 
-    def _translate(self, operation: Operation) -> None:
+    def _check_nodes(self) -> None:
+        if len(self._g.graph.nodes) + self._moved_nodes > self._max_nodes:
+            raise RefusalError(f"needs more than its size's limit of {self._max_nodes:,} nodes")
+
+    def _unknown(self) -> fx.Proxy:
+        unknown: fx.Proxy = self._g.proxy(self._g.graph.call_function(object))
+        return unknown
+
+    def _translate(self, operation: Operation) -> list[str]:
+        """Returns what is not supported, each to complete a sentence that begins with its name."""
         if operation.name in ("while", "if"):
-            return self._control_flow(operation)
-        if operation.name in _COPIES and not operation.attributes:
-            return self._bind(operation.outputs[0], self._read(operation.inputs[0]).content)
-        if (translation := TRANSLATIONS.get(operation.name)) is None:
-            raise UnsupportedError
-        if problems := list(translation.problems(operation)):
-            raise UnsupportedError(", ".join(problems))
+            self._control_flow(operation)
+            return []
+        for block in operation.blocks:
+            self._body(block, [], is_loop=True)
+        is_copy = operation.name in _COPIES and not operation.attributes
+        translation = TRANSLATIONS.get(operation.name)
+        if translation is None and not is_copy:
+            return [""]
+        reasons = list(translation.problems(operation)) if translation else []
+        foreign = _foreign(operation.inputs) or _foreign(operation.outputs[:1])
+        if foreign:
+            return [*reasons, f"on {foreign}"]
         given = self._read(operation.inputs)
-        self._g.result = next(variables(operation.outputs))
-        result = shapes.on_integers(operation, given) or self._apply(translation, operation, given)
+        require(next(variables(operation.outputs), None), "has no result")
+        if translation is None:
+            require(len(given) == 1 and isinstance(given[0], Value), "needs one operand")
+            self._bind(operation.outputs[0], given[0].content, given[0].is_wide)
+            return []
+        # Without the attributes that it lacks, a translation can still tell what else it lacks.
+        attributes = {k: v for k, v in operation.attributes.items() if translation.admits(k, v)}
+        if not translation.missing(attributes):
+            try:
+                self._emit(translation, operation, given, attributes)
+            except UnsupportedError as error:
+                reasons += error.args
+            except DamageError:
+                if not reasons:
+                    raise
+        return reasons
+
+    def _emit(
+        self,
+        translation: Translation,
+        operation: Operation,
+        given: list[Any],
+        attributes: dict[str, Any],
+    ) -> None:
+        g, values = self._g, operands.values_in(given)
+        declared = list(variables(operation.outputs))
+        g.result, g.result_count = declared[0], len(declared)
+        g.is_wide = any(value.is_wide for value in values)
+        result: Any = None
+        if len(attributes) == len(operation.attributes):
+            result = shapes.on_integers(operation, given, g.writer)
+        attributes = {
+            f"{name}_" if keyword.iskeyword(name) else name: operands.shortest_float32(g, value)
+            for name, value in attributes.items()
+        }
+        if result is None and all(isinstance(value.content, Tensor) for value in values):
+            result = self._fold(translation, given, attributes)
+        if result is None:
+            result = translation.function(*operands.arguments(g, translation, given), **attributes)
         results = result if isinstance(result, tuple) else (result,)
         for index, output in enumerate(operation.outputs):
             content = results[index] if index < len(results) else None
             reason = f"{operation.name} whose result {index} is used"
-            self._bind(output, reason if content is None else content)
-        return None
+            self._bind(output, reason if content is None else content, g.is_wide)
 
-    def _apply(self, translation: Translation, operation: Operation, given: list[Any]) -> object:
+    def _fold(self, translation: Translation, given: list[Any], attributes: dict[str, Any]) -> Any:  # noqa: ANN401
+        """Computes an operation on constants at once. It gives None if that would cost too much."""
         g = self._g
-        attributes = {
-            f"{name}_" if keyword.iskeyword(name) else name: operands.shortest(g, value)
-            for name, value in operation.attributes.items()
-        }
-        contents = [self._read(variable).content for variable in variables(operation.inputs)]
-        if translation.size and all(isinstance(content, Tensor) for content in contents):
-            g.is_folding = True
-            try:
-                args = self._arguments(translation, given)
-                check_size(size := max(translation.size(*args, **attributes), 0))
-                if size <= min(MAX_FOLDED, self._budget):
-                    self._budget -= int(size)
-                    return translation.function(*args, **attributes)
-            finally:
-                g.is_folding = False
-        return translation.function(*self._arguments(translation, given), **attributes)
-
-    def _arguments(self, translation: Translation, given: list[Any]) -> list[object]:
-        kinds = [p.annotation for p in translation.parameters if p.kind is not p.KEYWORD_ONLY]
-        first = [self._g] if kinds[:1] == ["Builder"] else []
-        if len(given) > len(kinds) - len(first):
-            raise UnsupportedError(f"with {len(given)} operands")
-        pairs = zip(kinds[len(first) :], given, strict=False)
-        return [*first, *(operands.convert(self._g, kind, each) for kind, each in pairs)]
+        if translation.fold_size is None:
+            return None
+        g.is_folding = True
+        try:
+            args = operands.arguments(g, translation, given)
+            check_size(size := max(translation.fold_size(*args, **attributes), 0))
+            # A cast can make the result wider than the program declares.
+            dtype = attributes.get("dtype") or g.result.dtype
+            dtypes = [dtype, *(value.variable.dtype for value in operands.values_in(given))]
+            cost = int(size) * max(4, *(each.itemsize for each in dtypes))
+            if size > min(MAX_FOLDED, self._elements_left) or cost > self._bytes_left:
+                return None
+            self._elements_left -= int(size)
+            self._bytes_left -= cost
+            return translation.function(*args, **attributes)
+        except (RefusalError, DamageError, UnsupportedError):
+            raise
+        except (RuntimeError, IndexError, ValueError, OverflowError) as error:
+            # A slip of ours raises on proxies too. Otherwise it was torch that refused the values.
+            g.is_folding = False
+            translation.function(*operands.arguments(g, translation, given), **attributes)
+            raise UnsupportedError(
+                f"on constants that torch refuses: {quoted(str(error))}"
+            ) from None
+        finally:
+            g.is_folding = False
 
     def _read(self, operand: Operand) -> Any:  # noqa: ANN401
         if isinstance(operand, list):
             return [self._read(each) for each in operand]
         if not isinstance(operand, Variable):
             return operand
-        if operand not in self._values:
-            raise ValueError("a variable is read before it is written")
+        require(operand in self._values, "reads a variable before it is written")
         if isinstance(value := self._values[operand], Value):
             return value
-        if value:
-            self.problems[value] += 1
-        raise _SkippedError
+        self.problems[value] += 1
+        return Value(operand, self._unknown())
 
-    def _bind(self, output: Operand, content: Any) -> None:  # noqa: ANN401
+    def _bind(self, output: Operand, content: Any, is_wide: bool = False) -> None:  # noqa: ANN401
         if isinstance(output, list):
+            is_counted = isinstance(content, list | tuple)
+            require(not is_counted or len(content) == len(output), "has too few or many results")
+            require(not isinstance(content, Tensor | Integers), "has a list for its one result")
             for index, each in enumerate(output):
-                self._bind(each, content if isinstance(content, str) else content[index])
-        elif output is not None:
+                self._bind(each, content if isinstance(content, str) else content[index], is_wide)
+        elif isinstance(output, Variable):
+            require(not isinstance(content, list | tuple), "has one result for its list")
             if isinstance(content, Integers) and all(type(item) is int for item in content.items):
-                items = torch.tensor(content.items, dtype=output.dtype, device="cpu")
-                content = items[0] if content.is_scalar else items
-            self._values[output] = content if isinstance(content, str) else Value(output, content)
+                items = torch.tensor(content.items, device="cpu", dtype=torch.int64)
+                content = (items[0] if content.is_scalar else items).to(output.dtype)
+            if isinstance(content, Tensor):
+                check_shape(content.shape)
+                is_wide = is_wide or precision.has_large_numbers(content)
+            is_wide = output.dtype == torch.float32 and (is_wide or isinstance(content, Integers))
+            is_reason = isinstance(content, str)
+            self._values[output] = content if is_reason else Value(output, content, is_wide)
 
-    def _result(self, variable: Variable) -> fx.Node | None:
+    def _result(self, variable: Operand) -> fx.Node:
         """What is returned is copied if the model holds it, since the caller may write to it."""
-        try:
-            tensor = self._g.tensor(self._read(variable))
-        except _SkippedError:
-            return None
-        is_held = tensor.node.op == "get_attr" and self._depth == 0
-        node: fx.Node = (tensor.clone() if is_held else tensor).node
+        if isinstance(variable, Foreign):
+            self.problems[f"{variable.kind} as a result, or carried by a loop"] += 1
+            return self._unknown().node
+        require(isinstance(variable, Variable), "has a result that is not a tensor")
+        value = self._read(variable)
+        tensor = self._g.tensor(value)
+        self._check_nodes()
+        is_held = isinstance(value.content, Tensor) or tensor.node.op == "get_attr"
+        node: fx.Node = (tensor.clone() if is_held and self._depth == 0 else tensor).node
         return node
 
     def _control_flow(self, operation: Operation) -> None:
         """Outer variables that a body writes are passed along with the operation's own results."""
         g, is_loop = self._g, operation.name == "while"
+        require(operation.inputs and len(operation.blocks) == 2 - is_loop, "lacks a part")
         blocks = [inner for block in operation.blocks for inner in block.blocks()]
         written = variables(each.outputs for block in blocks for each in block.operations)
         outer = list(dict.fromkeys(v for v in written if v.depth <= self._depth))
-        condition, *initial = map(self._result, operation.inputs)
-        initial += [self._result(v) if v in self._values else None for v in outer if is_loop]
+        condition, *given = map(self._result, operation.inputs)
+        initial = given + [self._result(v) if v in self._values else None for v in outer if is_loop]
         bodies = [self._body(block, outer, is_loop) for block in operation.blocks]
         layer = (modules.While if is_loop else modules.If)(*(body for body, _ in bodies))
         captured = [tuple(nodes) for _, nodes in bodies]
-        args = (condition, *([tuple(initial)] if is_loop else []), *captured)
+        args: Any = (condition, *([tuple(initial)] if is_loop else []), *captured)
         results = g.layer(layer)(*fx.map_arg(args, g.proxy))
-        self._bind([*operation.outputs, *outer], results)
+        self._bind([*operation.outputs, *outer], results, is_wide=True)
 
     def _body(
         self, block: Block, outer: list[Variable], is_loop: bool
@@ -179,15 +258,27 @@ class Translator:
         mark = graph.placeholder("mark")
         self._values, self._depth = self._values.new_child(), self._depth + 1
         try:
+            # The round before may have made any of them wide.
             for variable in [*block.arguments, *outer] if is_loop else []:
-                self._bind(variable, self._g.proxy(graph.placeholder("carried")))
+                self._bind(variable, self._g.proxy(graph.placeholder("carried")), is_wide=True)
             self._run(block)
             # A branch leaves None in a variable that only the other one writes.
             results = [
-                self._result(v) if v in self._values else None for v in block.results + outer
+                None if isinstance(v, Variable) and v not in self._values else self._result(v)
+                for v in block.results + outer
             ]
         finally:
             self._values, self._depth = self._values.parents, self._depth - 1
-        outlined = outline(graph, nodes_after(mark), results)
+        nodes = nodes_after(mark)
+        self._moved_nodes += len(nodes)
+        outlined = outline(graph, nodes, results)
         graph.erase_node(mark)
         return outlined
+
+
+def _foreign(operands: list[Operand]) -> str | None:
+    kinds = (
+        _foreign(each) if isinstance(each, list) else getattr(each, "kind", None)
+        for each in operands
+    )
+    return next(filter(None, kinds), None)

@@ -2,33 +2,48 @@
 
 from __future__ import annotations
 
-import math
+from typing import Any
 
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
-from torch_paddle._programs.builder import Builder, Integers, Scalar, Size, Sizes
-from torch_paddle._programs.operators.elementwise import constant_tensor, fits_any_dtype, in_dtype
-from torch_paddle._programs.registry import total, translates
+from torch_paddle._programs import modules, operands
+from torch_paddle._programs.builder import Builder, Integers, Scalar, Size, Sizes, Value, is_known
+from torch_paddle._programs.operators.elementwise import (
+    constant_tensor,
+    fits_any_dtype,
+    in_dtype,
+    is_integer,
+)
+from torch_paddle._programs.program import check_shape, check_size, extent, require
+from torch_paddle._programs.registry import UnsupportedError, sum_of_elements, translates
+from torch_paddle._programs.shapes import is_natural, natural
 
 
-@translates("full_with_tensor", size=lambda g, value, shape, **_: math.prod(shape))
+@translates("full_with_tensor", fold_size=lambda g, value, shape, **_: extent(shape))
 def _filled(g: Builder, value: Scalar, shape: Sizes, *, dtype: torch.dtype) -> Tensor:
-    if isinstance(value, int | float):
-        if fits_any_dtype(value, dtype):
-            return g.full(shape, in_dtype(value, dtype), dtype)  # type: ignore[arg-type]
+    if isinstance(shape, list):
+        known = list(filter(is_known, shape))
+        require(min(known, default=0) >= 0, "has a negative size")
+        check_shape(known)
+    if not isinstance(value, int | float):
+        g.is_wide = True
+    elif not fits_any_dtype(g, value, dtype):
         value = g.constant(constant_tensor([value], [], dtype))
+    else:
+        number = constant_tensor([value], [], dtype).item() if is_integer(dtype) else value
+        return g.full(shape, in_dtype(number, dtype), dtype, g.is_wide)  # type: ignore[arg-type]
     # A size or a tensor is added, since torch.full would have to read the latter on the host.
-    return (g.full(shape, 0, dtype) + value).to(g.dtype(dtype))
+    return (g.full(shape, 0, dtype, g.is_wide) + value).to(g.dtype(dtype, g.is_wide))
 
 
-@translates(size=lambda g, *, shape, **_: math.prod(shape))
+@translates(fold_size=lambda g, *, shape, **_: extent(shape))
 def full(g: Builder, *, shape: list[int], value: float | bool, dtype: torch.dtype) -> Tensor:
     return _filled(g, value, shape, dtype=dtype)
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def full_like(g: Builder, x: Tensor, value: Scalar, *, dtype: torch.dtype | None = None) -> Tensor:
     return _filled(g, value, x.size(), dtype=dtype or x.dtype)  # type: ignore[arg-type]
 
@@ -43,13 +58,58 @@ def assign_value(*, shape: list[int], dtype: torch.dtype, values: list[float | b
     return constant_tensor(values, shape, dtype)
 
 
-@translates(size=lambda g, start, end, step, **_: (end - start) / step)
+def _count(g: Builder, *bounds: Value, dtype: torch.dtype | None = None) -> int:
+    """Paddle divides in the range's own precision, so that 2.1 / 0.3 is 7 in float32."""
+    dtype = dtype or g.result.dtype
+    start, end, step = (constant_tensor(operands.numbers(b) or [], [], dtype) for b in bounds)
+    require(step != 0 and (end - start + step).isfinite(), "has a step of 0, or no end")
+    count = ((end - start) / step).ceil() if dtype.is_floating_point else -((start - end) // step)
+    return int(count.double().clamp(0, 2**62))
+
+
+@translates(fold_size=_count, promotes=True)
 def arange(
-    g: Builder, start: Scalar, end: Scalar, step: Scalar, *, dtype: torch.dtype | None = None
+    g: Builder, start: Value, end: Value, step: Value, *, dtype: torch.dtype | None = None
 ) -> Tensor:
-    dtype = g.dtype(dtype or g.result.dtype)
-    steps: Tensor = g.call(torch.arange, start, end, step, dtype=dtype, device=g.device())
-    return steps
+    dtype, bounds = dtype or g.result.dtype, (start, end, step)
+    if dtype == torch.bool or dtype.is_complex:
+        raise UnsupportedError(f"of {dtype}")
+    # Positions soon go beyond what half precision can count.
+    g.is_wide = True
+    wanted = g.dtype(dtype, is_wide=True)
+    if all(isinstance(each.content, Tensor) for each in bounds):
+        first, _, stride = (in_dtype(operands.scalar(g, each), dtype) for each in bounds)
+        check_size(count := _count(g, *bounds, dtype=dtype))
+        wide = torch.float64 if dtype.is_floating_point else torch.int64
+        steps = g.call(torch.arange, count, dtype=wide, device=g.device())
+        return (first + stride * steps).to(wanted)  # type: ignore[no-any-return]
+    sizes = [_whole(each) for each in bounds]
+    if any(size is None for size in sizes) or not is_known(sizes[2]):
+        tensors = [_bound(g, each, dtype) for each in bounds]
+        return g.layer(modules.TensorRange(), "arange")(*tensors)  # type: ignore[no-any-return]
+    first, last, stride = sizes
+    require(stride != 0, "has a step of 0")
+    if is_known(first) and first <= 0 < stride and is_natural(last):
+        return g.call(torch.arange, *sizes, dtype=wanted, device=g.device())  # type: ignore[no-any-return]
+    return g.layer(modules.Range(), "arange")(*sizes, g.device()).to(wanted)  # type: ignore[no-any-return]
+
+
+def _whole(bound: Value) -> Any:  # noqa: ANN401
+    """The bound as a size, if it is one or is a whole number."""
+    match operands.numbers(bound):
+        case [float() as number]:
+            return int(number) if number.is_integer() and abs(number) < 2**24 else None
+        case [size]:
+            return size
+    return None
+
+
+def _bound(g: Builder, bound: Value, dtype: torch.dtype) -> Tensor:
+    """A constant stays out of the buffers."""
+    if isinstance(bound.content, Tensor):
+        return g.full([], in_dtype(bound.content.item(), dtype), dtype, is_wide=True)  # type: ignore[arg-type]
+    x: Tensor = g.tensor(bound).reshape([]).to(g.dtype(dtype, is_wide=True))
+    return x
 
 
 @translates()
@@ -59,9 +119,9 @@ def one_hot(g: Builder, x: Tensor, classes: Size) -> Tensor:
 
 @translates()
 def numel(x: Tensor) -> Integers:
-    return Integers([x.numel()], is_scalar=True)
+    return Integers([natural(x.numel())], is_scalar=True)
 
 
 @translates("shape", "shape64")
 def _shape(x: Tensor) -> Integers:
-    return Integers([x.size(dim) for dim in range(x.ndim)])
+    return Integers([natural(x.size(dim)) for dim in range(x.ndim)])

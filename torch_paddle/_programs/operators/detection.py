@@ -7,8 +7,12 @@ import math
 import torch
 from torch import Tensor
 
-from torch_paddle._programs.builder import Builder
+from torch_paddle._ops import library
+from torch_paddle._programs.builder import Builder, may_be
+from torch_paddle._programs.modules import portable
+from torch_paddle._programs.operands import require_rank
 from torch_paddle._programs.operators.elementwise import constant_tensor
+from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, translates
 
 _MAX_PRIORS = 1024
@@ -42,6 +46,8 @@ def yolo_box(
     iou_aware: bool = False,
     iou_aware_factor: float = 0.5,
 ) -> tuple[Tensor, Tensor]:
+    require_rank(x, 4)
+    require(anchors and len(anchors) % 2 == 0 and downsample_ratio > 0, "lacks an anchor")
     count, dtype = len(anchors) // 2, x.dtype
     # Each anchor's channels hold a centre, a size, a confidence and the classes' scores.
     fields = torch.unflatten(x[:, count:] if iou_aware else x, 1, [count, 5 + class_num]).movedim(
@@ -86,6 +92,10 @@ def prior_box(
 ) -> tuple[Tensor, Tensor]:
     if len(min_sizes) * (1 + len(aspect_ratios or [])) > _MAX_PRIORS:
         raise UnsupportedError(f"with more than {_MAX_PRIORS} sizes and ratios")
+    require_rank(x, 4)
+    numbers = [*min_sizes, *(max_sizes or []), *(aspect_ratios or [])]
+    require(min_sizes and all(0 < each < math.inf for each in numbers), "has a bad size or ratio")
+    require(len(max_sizes or min_sizes) == len(min_sizes), "lacks a size")
     ratios, sides, dtype = [1.0], [], x.dtype
     for ratio in aspect_ratios or []:
         if all(abs(ratio - known) >= 1e-6 for known in ratios):
@@ -127,6 +137,11 @@ def multiclass_nms3(
     nms_eta: float = 1.0,
     background_label: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor]:
+    require_rank(boxes, 3)
+    require_rank(scores, *((3,) if rois_num is None else (2, 3)))
+    if not may_be(boxes.shape[2], 4):
+        raise UnsupportedError(f"with {boxes.shape[2]} coordinates for a box")
+    require(not any(map(math.isnan, [score_threshold, nms_threshold, nms_eta])), "has a NaN")
     options = (
         float(score_threshold),
         nms_top_k,
@@ -136,5 +151,9 @@ def multiclass_nms3(
         float(nms_eta),
         background_label,
     )
-    found = g.call(torch.ops.torch_paddle.multiclass_nms3, boxes, scores, rois_num, *options)
+    if library.is_loaded:
+        found = g.call(library.ops.multiclass_nms3, boxes, scores, rois_num, *options)
+    else:
+        layer = portable.MulticlassNms3(*options)
+        found = g.layer(layer, "multiclass_nms3")(boxes, scores, rois_num)
     return found[0], found[1], found[2]

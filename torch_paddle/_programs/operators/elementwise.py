@@ -12,14 +12,15 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
-from torch_paddle._programs import operands
-from torch_paddle._programs.builder import Builder, Scalar, Value
-from torch_paddle._programs.registry import broadcast, total, translates
+from torch_paddle._programs import operands, precision
+from torch_paddle._programs.builder import Builder, Integers, Scalar, Value
+from torch_paddle._programs.program import require
+from torch_paddle._programs.registry import UnsupportedError, broadcast, sum_of_elements, translates
 
 _FLOAT32_MAX = torch.finfo(torch.float32).max
 
-_ALIKE = """abs bitwise_not ceil cos erf exp floor log logical_not reciprocal relu rsqrt sigmoid
-    sign sin sqrt square tanh"""
+_ALIKE = """abs bitwise_not cos erf exp log logical_not reciprocal relu rsqrt sigmoid sin sqrt
+    tanh"""
 _UNARY = {name: getattr(torch, name) for name in _ALIKE.split()} | {
     "hardswish": F.hardswish,
     "relu6": F.relu6,
@@ -31,12 +32,7 @@ _ALIKE_OF_TWO = (
 )
 # These take a Python number on the right.
 _INFIX = {
-    "add": operator.add,
     "subtract": operator.sub,
-    "multiply": operator.mul,
-    "remainder": operator.mod,
-    "elementwise_pow": operator.pow,
-    "floor_divide": functools.partial(torch.div, rounding_mode="floor"),
     "equal": operator.eq,
     "not_equal": operator.ne,
     "less_than": operator.lt,
@@ -62,46 +58,58 @@ def _binary(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tenso
 
 def _infix(function: Any) -> Callable[..., Tensor]:  # noqa: ANN401
     def translation(g: Builder, x: Tensor, y: Value) -> Tensor:
-        result: Tensor = function(x, _right(g, x, y))
+        result: Tensor = function(x, right(g, x, y))
         return result
 
     return translation
 
 
-def _right(g: Builder, x: Tensor, y: Value) -> Scalar:
+def right(g: Builder, x: Tensor, y: Value) -> Scalar:
+    """The second operand, as a number where it is one."""
     is_number = set(y.shape) <= {1} and len(y.shape) <= x.ndim and y.variable.dtype == x.dtype
     if is_number and x.dtype in (torch.float32, torch.int32, torch.int64):
         match operands.numbers(y):
             case [number] if not isinstance(number, float) or math.isfinite(number):
-                return operands.shortest(g, number)  # type: ignore[no-any-return]
+                return operands.shortest_float32(g, number)  # type: ignore[no-any-return]
     tensor: Tensor = g.tensor(y)
     return tensor
 
 
 for _name, _function in _UNARY.items():
-    translates(_name, size=total)(_unary(_function))
+    translates(_name, fold_size=sum_of_elements)(_unary(_function))
 for _name in _ALIKE_OF_TWO.split():
-    translates(_name, size=broadcast)(_binary(getattr(torch, _name)))
+    translates(_name, fold_size=broadcast, promotes=True)(_binary(getattr(torch, _name)))
 for _name, _function in _INFIX.items():
-    translates(_name, size=broadcast)(_infix(_function))
+    translates(_name, fold_size=broadcast, promotes=True)(_infix(_function))
+
+
+def is_integer(dtype: torch.dtype) -> bool:
+    return not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
 
 
 def in_dtype(value: Scalar, dtype: torch.dtype) -> Scalar:
     """Paddle converts a scalar to the tensor's dtype, where torch would promote the tensor."""
-    if dtype.is_floating_point or dtype.is_complex:
+    if dtype.is_floating_point or dtype.is_complex or not isinstance(value, int | float):
         return value
-    if not isinstance(value, int | float):
-        return value
-    return bool(value) if dtype == torch.bool else int(value)
+    if dtype == torch.bool:
+        return bool(value)
+    # The largest int64 is stored as a double, which rounds it up.
+    if not -(2**63) <= value <= 2**63:
+        raise UnsupportedError(f"of integers, with the number {value}")
+    return min(int(value), 2**63 - 1)
 
 
 def constant_tensor(values: list[float], shape: list[int], dtype: torch.dtype) -> Tensor:
     items = [in_dtype(value, dtype) for value in values]
-    return torch.tensor(items, dtype=dtype, device="cpu").reshape(shape)
+    require(shape.count(-1) == 1 or math.prod(shape) == len(items), "has too few or many values")
+    require(min(shape, default=0) >= -1, "has a negative size")
+    wide = torch.int64 if is_integer(dtype) else dtype
+    return torch.tensor(items, dtype=wide, device="cpu").to(dtype).reshape(shape)
 
 
-def fits_any_dtype(value: float, dtype: torch.dtype) -> bool:
-    """After .half(), torch refuses a number beyond float16, where a buffer becomes infinite."""
+def fits_any_dtype(g: Builder, value: float, dtype: torch.dtype) -> bool:
+    """After .half(), torch refuses a number beyond float16, so it goes into a buffer."""
+    g.is_wide |= precision.overflows_half(value)
     return not dtype.is_floating_point or abs(value) <= torch.finfo(torch.float16).max
 
 
@@ -111,23 +119,80 @@ def _restored(g: Builder, result: Tensor, *scalars: Scalar) -> Tensor:
     return result if is_exact else result.to(g.result.dtype)
 
 
-@translates(size=broadcast)
-def divide(g: Builder, x: Tensor, y: Value) -> Tensor:
-    if g.result.dtype.is_floating_point or g.result.dtype.is_complex:
-        return x / _right(g, x, y)
-    return torch.div(x, _right(g, x, y), rounding_mode="trunc")
+@translates(fold_size=broadcast, promotes=True)
+def add(g: Builder, x: Tensor, y: Value) -> Tensor:
+    """ONNX adds no bools, and it has the next three operators only for floats."""
+    return x | g.tensor(y) if x.dtype == torch.bool else x + right(g, x, y)
 
 
-@translates()
+@translates(fold_size=sum_of_elements)
+def ceil(x: Tensor) -> Tensor:
+    return torch.ceil(x) if x.dtype.is_floating_point else x
+
+
+@translates(fold_size=sum_of_elements)
+def floor(x: Tensor) -> Tensor:
+    return torch.floor(x) if x.dtype.is_floating_point else x
+
+
+@translates(fold_size=sum_of_elements)
+def isnan(x: Tensor) -> Tensor:
+    return x != x if is_integer(x.dtype) or x.dtype == torch.bool else torch.isnan(x)
+
+
+def _for_squaring(g: Builder, x: Tensor) -> Tensor:
+    """Squares overflow float16 from 256 on, and Paddle does not save the cast that guards them."""
+    wide: Tensor = g.widened(x)
+    return wide
+
+
+@translates(fold_size=broadcast, promotes=True)
+def multiply(g: Builder, x: Value, y: Value) -> Tensor:
+    left: Tensor = g.tensor(x)
+    return (_for_squaring(g, left) if x is y else left) * right(g, left, y)
+
+
+@translates(fold_size=sum_of_elements)
+def square(g: Builder, x: Tensor) -> Tensor:
+    return torch.square(_for_squaring(g, x))
+
+
+@translates(fold_size=sum_of_elements)
+def pow_(g: Builder, x: Tensor, *, y: float) -> Tensor:
+    return _power(g, x, in_dtype(y, x.dtype))
+
+
+@translates(fold_size=broadcast, promotes=True)
+def elementwise_pow(g: Builder, x: Tensor, y: Value) -> Tensor:
+    return _power(g, x, g.tensor(y) if isinstance(y.content, Integers) else right(g, x, y))
+
+
+def _power(g: Builder, x: Tensor, exponent: Scalar) -> Tensor:
+    is_number = isinstance(exponent, int | float)
+    if is_number and exponent < 0 and is_integer(x.dtype):
+        raise UnsupportedError("of integers, with a negative exponent")
+    return (_for_squaring(g, x) if is_number and exponent >= 2 else x) ** exponent
+
+
+@translates(fold_size=sum_of_elements)
+def sign(x: Tensor) -> Tensor:
+    if x.dtype.is_complex:
+        return torch.sgn(x)
+    return torch.where(x.isnan(), x, torch.sign(x)) if x.dtype.is_floating_point else torch.sign(x)
+
+
+@translates(promotes=True)
 def add_n(x: list[Tensor]) -> Tensor:
     return functools.reduce(operator.add, x)
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def scale(
     g: Builder, x: Tensor, factor: Scalar, *, bias: float = 0.0, bias_after_scale: bool = True
 ) -> Tensor:
     factor, offset = in_dtype(factor, x.dtype), in_dtype(bias, x.dtype)
+    if x.dtype == torch.bool and offset:
+        return torch.ones_like(x) if bias_after_scale else torch.ones_like(x) * factor
     if offset and not bias_after_scale:
         x = x + offset
     if not (isinstance(factor, int | float) and factor == 1):
@@ -135,12 +200,7 @@ def scale(
     return x + offset if offset and bias_after_scale else x
 
 
-@translates(size=total)
-def pow_(x: Tensor, *, y: float) -> Tensor:
-    return x ** in_dtype(y, x.dtype)
-
-
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def clip(g: Builder, x: Tensor, low: Scalar, high: Scalar) -> Tensor:
     """Paddle spells a missing bound as the largest float32, which half precision does not hold."""
     dtype = x.dtype
@@ -150,7 +210,7 @@ def clip(g: Builder, x: Tensor, low: Scalar, high: Scalar) -> Tensor:
         if not (isinstance(bound, int | float) and bound * sign >= _largest(dtype))
     }
     for side, bound in bounds.items():
-        if isinstance(bound, int | float) and not fits_any_dtype(bound, dtype):
+        if isinstance(bound, int | float) and not fits_any_dtype(g, bound, dtype):
             bounds[side] = g.constant(constant_tensor([bound], [], dtype))
     if all(isinstance(bound, int | float) for bound in bounds.values()):
         return x.clamp(**bounds) if bounds else x
@@ -160,26 +220,36 @@ def clip(g: Builder, x: Tensor, low: Scalar, high: Scalar) -> Tensor:
 
 
 def _largest(dtype: torch.dtype) -> float:
+    if dtype == torch.bool or dtype.is_complex:
+        raise UnsupportedError(f"of {dtype}")
     return min(_FLOAT32_MAX, (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype).max)
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def cast(g: Builder, x: Tensor, *, dtype: torch.dtype) -> Tensor:
-    return x if x.dtype == dtype else x.to(g.dtype(dtype))
+    g.is_wide = True
+    wide: Tensor = g.widened(x) if x.dtype == dtype else x.to(g.dtype(dtype, is_wide=True))
+    return wide
 
 
-@translates(size=broadcast)
+@translates(fold_size=broadcast, promotes=True)
 def where(condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    if x.dtype == torch.bool:  # onnxruntime selects no bools.
+        return (condition & x) | (~condition & y)
     return torch.where(condition, x, y)
 
 
-@translates(size=broadcast)
+@translates(fold_size=broadcast, promotes=True)
 def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
+    if value.dtype == x.dtype:
+        return where(mask, value, x)
     return torch.where(mask, value.type_as(x), x)
 
 
 @translates()
 def hardtanh(x: Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
+    if t_min > t_max:
+        raise UnsupportedError("with t_min above t_max")
     return F.hardtanh(x, float(t_min), float(t_max))
 
 

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from torch_paddle._programs.builder import Builder, Size, Sizes
+from torch_paddle._programs import modules, precision
+from torch_paddle._programs.builder import Builder, Size, Sizes, is_known
+from torch_paddle._programs.operands import dim_of
 from torch_paddle._programs.operators.elementwise import constant_tensor
-from torch_paddle._programs.registry import UnsupportedError, total, translates
+from torch_paddle._programs.program import require
+from torch_paddle._programs.registry import UnsupportedError, sum_of_elements, translates
 
 # Paddle spells an open end as the largest int32 or int64.
 _FAR = 2**31 - 1
@@ -27,20 +30,40 @@ class _Range(NamedTuple):
 
 
 def _ranges(
-    x: Tensor, axes: list[int], starts: Sizes, ends: Sizes, steps: list[int], dropped: list[int]
+    g: Builder,
+    x: Tensor,
+    axes: list[int],
+    bounds: tuple[Sizes, Sizes, list[int]],
+    dropped: list[int],
+    is_read: bool = True,
 ) -> list[_Range]:
     """The last dimension comes first, so that dropping one does not move the others."""
-    dims, ranges = range(x.ndim), []
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        is_index = dims[axis] in [dims[each] for each in dropped]
+    dims, ranges = [dim_of(x, axis) for axis in axes], []
+    require(all(len(each) == len(set(dims)) == len(dims) for each in bounds), "lacks a bound")
+    require(0 not in bounds[2], "has a step of 0")
+    indexed = {dim_of(x, axis) for axis in dropped}
+    for dim, start, end, step in zip(dims, *bounds, strict=True):
+        is_index = dim in indexed
         is_reversed = step < 0 and not is_index
         if is_reversed:
-            start, end = -1 - start, -1 - end
-        is_open = isinstance(end, int) and end >= _FAR
+            start, end = _reversed(g, x.size(dim), start, end, is_read)
+        is_open = is_known(end) and end >= _FAR
         ranges.append(
-            _Range(dims[axis], start, None if is_open else end, abs(step), is_reversed, is_index)
+            _Range(dim, start, None if is_open else end, abs(step), is_reversed, is_index)
         )
     return sorted(ranges, key=lambda each: -each.dim)
+
+
+def _reversed(g: Builder, size: Size, start: Size, end: Size, is_read: bool) -> tuple[Size, Size]:
+    """A backward slice's bounds in the flipped tensor."""
+    start, end = -1 - start, -1 - end
+    if not g.writer.ends_backward_slices_at_minus_one:
+        return start, end
+    if is_known(start) and is_known(end) and max(start, end) <= 0:
+        return start, end or _FAR
+    layer = modules.ReversedBounds(is_read and g.writer.backward_slices_miss_the_first)
+    bounds = g.layer(layer)(start, end, size)
+    return bounds[0], bounds[1]
 
 
 def _part(x: Tensor, ranges: list[_Range]) -> Tensor:
@@ -57,8 +80,9 @@ def _flipped(x: Tensor, ranges: list[_Range]) -> Tensor:
     return x.flip(dims) if dims else x
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def slice_(
+    g: Builder,
     x: Tensor,
     starts: Sizes,
     ends: Sizes,
@@ -68,11 +92,12 @@ def slice_(
     decrease_axis: list[int] | None = None,
 ) -> Tensor:
     """`infer_flags` only tells Paddle which bounds are tensors."""
-    return _part(x, _ranges(x, axes, starts, ends, [1] * len(axes), decrease_axis or []))
+    return _part(x, _ranges(g, x, axes, (starts, ends, [1] * len(axes)), decrease_axis or []))
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def strided_slice(
+    g: Builder,
     x: Tensor,
     starts: Sizes,
     ends: Sizes,
@@ -81,12 +106,13 @@ def strided_slice(
     axes: list[int],
     decrease_axis: list[int] | None = None,
 ) -> Tensor:
-    ranges = _ranges(x, axes, starts, ends, steps, decrease_axis or [])
+    ranges = _ranges(g, x, axes, (starts, ends, steps), decrease_axis or [])
     return _part(_flipped(x, ranges), ranges)
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def set_value_with_tensor(
+    g: Builder,
     x: Tensor,
     value: Tensor,
     starts: Sizes,
@@ -98,7 +124,8 @@ def set_value_with_tensor(
     none_axes: list[int],
 ) -> Tensor:
     """An axis that None adds to the target can only be one of size 1 in the value."""
-    ranges = _ranges(x, axes, starts, ends, steps, decrease_axes)
+    ranges = _ranges(g, x, axes, (starts, ends, steps), decrease_axes, is_read=False)
+    require(all(0 <= axis <= x.ndim for axis in none_axes), "adds an axis out of range")
     rank = x.ndim - len(decrease_axes)
     added = [i + axis - sum(d < axis for d in decrease_axes) for i, axis in enumerate(none_axes)]
     missing = rank + len(added) - value.ndim
@@ -107,7 +134,7 @@ def set_value_with_tensor(
     parts = [_flipped(x, ranges)]
     for each in ranges:
         parts.append(_part(parts[-1], [each]))
-    result = value.expand_as(parts.pop())
+    result = value.type_as(x).expand_as(parts.pop())
     for (dim, start, end, step, _, is_index), whole in zip(ranges[::-1], parts[::-1], strict=True):
         if is_index:
             result = whole.select_scatter(result, dim, start)
@@ -116,7 +143,7 @@ def set_value_with_tensor(
     return _flipped(result, ranges)
 
 
-@translates(size=total)
+@translates(fold_size=sum_of_elements)
 def set_value(
     g: Builder,
     x: Tensor,
@@ -130,9 +157,19 @@ def set_value(
     shape: list[int],
     values: list[float | bool],
 ) -> Tensor:
-    value = g.constant(constant_tensor(values, shape if values[1:] else [], x.dtype))
+    constant = constant_tensor(values, shape if values[1:] else [], x.dtype)
+    x = g.widened(x) if precision.has_large_numbers(constant) else x
+    value = g.constant(constant)
     return set_value_with_tensor(
-        x, value, starts, ends, steps, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes
+        g,
+        x,
+        value,
+        starts,
+        ends,
+        steps,
+        axes=axes,
+        decrease_axes=decrease_axes,
+        none_axes=none_axes,
     )
 
 
@@ -144,7 +181,7 @@ def _long(index: Tensor) -> Tensor:
 @translates()
 def gather(x: Tensor, index: Tensor, axis: int) -> Tensor:
     """Unlike index_select, indexing takes the negative indices that Paddle does."""
-    dim, rows = range(x.ndim)[axis], _long(index)
+    dim, rows = dim_of(x, axis), _long(index)
     whole: list[Any] = [slice(None)] * dim
     picked = x[(*whole, rows if index.ndim == 1 else rows.flatten())]
     return picked if index.ndim else picked.squeeze(dim)
@@ -157,7 +194,7 @@ def index_select(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
 
 @translates()
 def gather_nd(x: Tensor, index: Tensor) -> Tensor:
-    if not 0 < index.shape[-1] <= x.ndim:
+    if not (index.ndim and is_known(index.shape[-1]) and 0 < index.shape[-1] <= x.ndim):
         raise UnsupportedError("with an index whose last size is 0 or not known")
     dims, places = range(index.shape[-1]), _long(index)
     if index.ndim == 1:
@@ -167,6 +204,7 @@ def gather_nd(x: Tensor, index: Tensor) -> Tensor:
 
 @translates()
 def take_along_axis(x: Tensor, index: Tensor, *, axis: int) -> Tensor:
+    axis = dim_of(x, axis)
     return x.gather(axis, torch.where(index < 0, index + x.size(axis), index).long())
 
 

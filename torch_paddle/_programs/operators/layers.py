@@ -10,9 +10,10 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
 from torch_paddle._programs import modules
-from torch_paddle._programs.builder import Builder, Value
-from torch_paddle._programs.operators.convolution import channels_first, restore
-from torch_paddle._programs.program import Weight
+from torch_paddle._programs.builder import Builder, Value, is_known, may_be
+from torch_paddle._programs.operands import dim_of, require_rank
+from torch_paddle._programs.operators.convolution import Count, channels_first, restore
+from torch_paddle._programs.program import Weight, require
 from torch_paddle._programs.registry import UnsupportedError, translates
 
 _AnyLayout = Literal["NC", "NCL", "NLC", "NCHW", "NHWC", "NCDHW", "NDHWC", "AnyLayout"]
@@ -38,9 +39,11 @@ def matmul(
 ) -> Tensor:
     x = x.transpose(-1, -2) if transpose_x and x.ndim > 1 else x
     if y.is_weight and transpose_y and len(y.shape) == 2:
-        layer = nn.Linear(y.shape[1], y.shape[0], bias is not None, device="cpu")
-        result: Tensor = g.layer(layer, weight=y, bias=bias)(x)
-        return result
+        rows, columns = y.stored_shape(2)
+        own = bias if bias and bias.is_weight and bias.shape == (rows,) else None
+        layer = nn.Linear(columns, rows, own is not None, device="meta")
+        result: Tensor = g.layer(layer, weight=y, bias=own)(x)
+        return result + g.tensor(bias) if bias and not own else result
     right = g.tensor(y)
     result = torch.matmul(x, right.transpose(-1, -2) if transpose_y and right.ndim > 1 else right)
     return result + g.tensor(bias) if bias else result
@@ -68,6 +71,7 @@ def batch_norm(
     trainable_statistics: bool = False,
 ) -> Tensor:
     """Export sets the flags on every layer, so they do not tell which were frozen in training."""
+    require_rank(x, 2, 3, 4, 5)
     kind = {2: nn.BatchNorm1d, 3: nn.BatchNorm1d, 4: nn.BatchNorm2d, 5: nn.BatchNorm3d}[x.ndim]
     x = channels_first(x, data_format)
     tracks = use_global_stats or (is_test and not trainable_statistics)
@@ -78,7 +82,10 @@ def batch_norm(
             data_format,
         )
     is_affine = _are_weights(scale, bias)
-    layer = kind(mean.shape[0], epsilon, round(1 - momentum, 12), is_affine, tracks, device="cpu")
+    require_rank(mean, 1)
+    channels = mean.shape[0] or 0
+    layer = kind(channels, epsilon, round(1 - momentum, 12), is_affine, tracks, device="meta")
+    layer.num_batches_tracked = torch.tensor(0, device="cpu") if tracks else None
     out = g.layer(layer, **({"weight": scale, "bias": bias} if is_affine else {}), **statistics)(x)
     if not is_affine and (scale or bias):
         out = _affine(g, out.movedim(1, -1), scale, bias).movedim(-1, 1)
@@ -100,10 +107,12 @@ def layer_norm(
     epsilon: float = 1e-5,
     begin_norm_axis: int = 1,
 ) -> Tensor:
-    is_flat = range(x.ndim)[begin_norm_axis] == x.ndim - 1
+    is_flat = dim_of(x, begin_norm_axis) == x.ndim - 1
     rows = x if is_flat else x.flatten(begin_norm_axis)
     if scale and all(v.is_weight and len(v.shape) == 1 for v in (scale, bias) if v):
-        layer = nn.LayerNorm(scale.shape[0], epsilon, bias=bias is not None, device="cpu")
+        layer = nn.LayerNorm(
+            scale.stored_shape(1)[0], epsilon, bias=bias is not None, device="meta"
+        )
         out: Tensor = g.layer(layer, weight=scale, bias=bias)(rows)
     else:
         weight, shift = [
@@ -120,26 +129,37 @@ def group_norm(
     scale: Value | None,
     bias: Value | None,
     *,
-    groups: int,
+    groups: Count,
     epsilon: float = 1e-5,
     data_format: _AnyLayout = "NCHW",
 ) -> Tensor:
+    require_rank(x, 2, 3, 4, 5)
+    may_be_single = all(may_be(size, 1) or may_be(size, groups) for size in x.shape)
     x = channels_first(x, data_format)
     if scale and _are_weights(scale, bias):
-        layer = nn.GroupNorm(groups, scale.shape[0], epsilon, device="cpu")
+        (channels,) = scale.stored_shape(1)
+        require(channels % groups == 0, "has groups that do not divide its channels")
+        kind = modules.GroupNorm if may_be_single and channels < 2 * groups else nn.GroupNorm
+        layer = kind(groups, channels, epsilon, device="meta")
         return restore(g.layer(layer, weight=scale, bias=bias)(x), data_format)
-    return restore(F.group_norm(x, groups, *_tensors(g, scale, bias), eps=epsilon), data_format)
+    return restore(torch.group_norm(x, groups, *_tensors(g, scale, bias), epsilon), data_format)
 
 
 @translates()
 def instance_norm(
     g: Builder, x: Tensor, scale: Value | None, bias: Value | None, *, epsilon: float = 1e-5
 ) -> Tensor:
+    require_rank(x, 2, 3, 4, 5)
     if scale and _are_weights(scale, bias) and x.ndim == 4:
-        layer = nn.InstanceNorm2d(scale.shape[0], epsilon, affine=True, device="cpu")
+        may_be_single = all(may_be(size, 1) for size in x.shape[2:])
+        kind = modules.InstanceNorm2d if may_be_single else nn.InstanceNorm2d
+        layer = kind(scale.stored_shape(1)[0], epsilon, affine=True, device="meta")
         result: Tensor = g.layer(layer, weight=scale, bias=bias)(x)
         return result
-    return F.instance_norm(x, None, None, *_tensors(g, scale, bias), eps=epsilon)
+    rows = x if x.ndim > 2 else x.unsqueeze(2)
+    rows = rows * 0 if all(is_known(size) and size == 1 for size in x.shape[2:]) else rows
+    out = torch.instance_norm(rows, *_tensors(g, scale, bias), None, None, True, 0.0, epsilon, True)
+    return out if x.ndim > 2 else out.squeeze(2)
 
 
 @translates()
@@ -156,7 +176,8 @@ def prelu(
     layout = data_format if mode == "channel" else "NCHW"
     x = channels_first(x, layout)
     if slope.is_weight and len(slope.shape) == 1:
-        return restore(g.layer(nn.PReLU(slope.shape[0], device="cpu"), weight=slope)(x), layout)
+        layer = nn.PReLU(slope.stored_shape(1)[0], device="meta")
+        return restore(g.layer(layer, weight=slope)(x), layout)
     return restore(F.prelu(x, g.tensor(slope).flatten()), layout)
 
 
@@ -168,9 +189,11 @@ def embedding(
     row = None if padding_idx == -1 else padding_idx
     ids = ids if ids.dtype in (torch.int32, torch.int64) else ids.long()
     if isinstance(table.content, Weight):
-        rows, width = table.shape
-        out: Tensor = g.layer(nn.Embedding(rows, width, row, device="cpu"), weight=table)(ids)
-        if row is not None and table.variable not in g.shared:
+        rows, width = table.stored_shape(2)
+        require(row is None or 0 <= row < rows, f"has the padding row {row}, of {rows}")
+        out: Tensor = g.layer(nn.Embedding(rows, width, row, device="meta"), weight=table)(ids)
+        # A copy of a weight has the same tensor, whose other readers need the row.
+        if row is not None and table.variable.weight and table.variable not in g.shared:
             table.content.tensor.detach()[row] = 0
             return out
     else:
@@ -193,6 +216,7 @@ def dropout(
     fix_seed: bool = False,
 ) -> Tensor:
     """Export copies Paddle's global seed into `seed`. Its counterpart is torch's generator."""
+    require(0 <= p <= 1, f"has the rate {p}")
     out: Tensor = g.layer(nn.Dropout(p))(x) if is_test else F.dropout(x, float(p), True)
     return out if mode == "upscale_in_train" or p == 0 else out * (1 - p)
 
@@ -207,9 +231,9 @@ def rnn(
     dropout_state: Value | None,
     *,
     mode: Literal["LSTM", "GRU", "RNN_TANH", "RNN_RELU"],
-    input_size: int,
-    hidden_size: int,
-    num_layers: int = 1,
+    input_size: Count,
+    hidden_size: Count,
+    num_layers: Count = 1,
     is_bidirec: bool = False,
     dropout_prob: float = 0.0,
     seed: int = 0,
@@ -218,12 +242,12 @@ def rnn(
     if not _are_weights(*weights):
         raise UnsupportedError("with weights that are computed at run time")
     directions = ["", "_reverse"][: 1 + is_bidirec]
-    if len(weights) != 4 * num_layers * len(directions) or len({w.variable for w in weights}) < len(
-        weights
-    ):
+    if not len({w.content for w in weights}) == len(weights) == 4 * num_layers * len(directions):
         raise UnsupportedError("with biases left out, or weights repeated")
-    if (input_size, hidden_size) != (weights[0].shape[1], weights[1].shape[1]):
-        raise ValueError("its sizes are not those of its weights")
+    sizes = weights[0].stored_shape(2)[1], weights[1].stored_shape(2)[1]
+    require((input_size, hidden_size) == sizes, "has other sizes than its weights")
+    require(len(state) == 1 + (mode == "LSTM"), "has too few or many states")
+    require(0 <= dropout_prob <= 1, f"has the rate {dropout_prob}")
     options: dict[str, Any] = {"nonlinearity": mode[4:].lower()} if mode.startswith("RNN") else {}
     layer = {"LSTM": nn.LSTM, "GRU": nn.GRU}.get(mode, nn.RNN)(
         input_size,
@@ -231,7 +255,7 @@ def rnn(
         num_layers,
         dropout=dropout_prob if num_layers > 1 else 0.0,
         bidirectional=is_bidirec,
-        device="cpu",
+        device="meta",
         **options,
     )
     # Paddle lists all weights, and then all biases.

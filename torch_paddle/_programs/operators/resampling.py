@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 import torch
@@ -9,8 +10,10 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 from torch_paddle._programs import modules
-from torch_paddle._programs.builder import Builder, Sizes
+from torch_paddle._programs.builder import Builder, Sizes, is_known
+from torch_paddle._programs.operands import require_rank
 from torch_paddle._programs.operators.convolution import channels_first, restore
+from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, translates
 
 
@@ -33,30 +36,36 @@ def _interpolate(
     align_corners: bool = True,
     align_mode: Literal[0, 1] = 1,
 ) -> Tensor:
-    mode, dims = interp_method, x.ndim - 2
+    mode, dims, is_float = interp_method, x.ndim - 2, x.dtype.is_floating_point
+    require_rank(x, *{"nearest": (4, 5), "linear": (3,), "trilinear": (5,)}.get(mode, (4,)))
     x = channels_first(x, data_format)
     scales = [] if size_tensors else [float(s) for s in scale_tensor or scale or [] if s > 0]
     scales *= dims if len(scales) == 1 else 1
-    if scales and out_size:
-        raise UnsupportedError("with both out_size and scale")
-    if mode == "nearest" and align_corners:
-        raise UnsupportedError("with align_corners=True")
-    sizes = None if scales else size_tensors or out_size or [out_d, out_h, out_w][-dims:]
-    is_linear = mode.endswith("linear")
-    is_shifted = is_linear and align_mode == 1 and not align_corners
-    are_wide = all(isinstance(side, int) and side > 1 for side in sizes or [])
-    # Paddle takes a side of one pixel from the start of an image, and torch from the middle.
-    may_be_narrow = dims == 2 and not (align_corners or are_wide)
-    is_whole = all(each.is_integer() for each in scales)
-    if is_shifted or not is_whole or (may_be_narrow and mode == "bicubic"):
-        options = mode, align_corners, align_mode if is_linear else 0
-        out = g.call(torch.ops.torch_paddle.interpolate, x, sizes, scales or None, *options)
-    elif mode == "nearest":
-        out = F.interpolate(x, sizes, scales or None)
-    elif may_be_narrow:
+    reasons = ["with both out_size and scale"] * bool(scales and out_size)
+    reasons += ["with align_corners=True"] * (mode == "nearest" and align_corners)
+    if reasons:
+        raise UnsupportedError(*reasons)
+    sizes = [] if scales else size_tensors or out_size or [out_d, out_h, out_w][-dims:]
+    is_sound = min(filter(is_known, sizes), default=1) > 0 and max(scales, default=1) < 2**31
+    require(len(scales or sizes) == dims and is_sound, "lacks a size or a scale")
+    # Every precision holds such a scale, and its product with a size.
+    is_rounded = g.writer.has_float32_scales and not all((64 * s).is_integer() for s in scales)
+    from_origin = mode.endswith("linear") and align_mode == 1 and not align_corners
+    from_start = dims == 2 or g.writer.takes_single_pixels_from_the_start
+    may_be_single = not align_corners and not all(is_known(side) and side > 1 for side in sizes)
+    if mode == "nearest":
+        # Only at a power of two does every runtime pick the same pixels.
+        is_torchs = bool(scales) and all(s >= 1 and math.frexp(s)[0] == 0.5 for s in scales)
+    else:
+        is_torchs = not from_origin and all(s.is_integer() for s in scales)
+    if is_torchs and is_float and not (from_start and may_be_single):
+        corners = None if mode == "nearest" else align_corners
+        out = F.interpolate(x, sizes or None, scales or None, mode, corners)
+    elif is_torchs and is_float and mode != "bicubic":
         out = g.layer(modules.Bilinear())(x, sizes)
     else:
-        out = F.interpolate(x, sizes, scales or None, mode, align_corners)
+        layer = modules.Resize(mode, scales, align_corners, from_origin, from_start, is_rounded)
+        out = g.layer(layer, "interpolate")(x, sizes)
     return restore(out, data_format)
 
 
@@ -69,6 +78,7 @@ def pixel_shuffle(
 
 @translates()
 def grid_sample(
+    g: Builder,
     x: Tensor,
     grid: Tensor,
     *,
@@ -76,11 +86,17 @@ def grid_sample(
     padding_mode: Literal["zeros", "border", "reflection"] = "zeros",
     align_corners: bool = True,
 ) -> Tensor:
+    require_rank(x, 4, 5)
+    if mode == "nearest" and g.writer.rounds_grids_away_from_zero:
+        layer = modules.NearestGrid(padding_mode, align_corners)
+        sampled: Tensor = g.layer(layer, "grid_sample")(x, grid)
+        return sampled
     return F.grid_sample(x, grid, mode, padding_mode, align_corners)
 
 
 @translates()
 def pad3d(
+    g: Builder,
     x: Tensor,
     paddings: Sizes,
     *,
@@ -88,12 +104,23 @@ def pad3d(
     pad_value: float = 0.0,
     data_format: Literal["NCDHW", "NDHWC"] = "NCDHW",
 ) -> Tensor:
-    value = float(pad_value) if mode == "constant" else None
-    return restore(F.pad(channels_first(x, data_format), paddings, mode, value), data_format)
+    require_rank(x, 5)
+    require(len(paddings) == 6, "lacks a padding")
+    x = channels_first(x, data_format)
+    if mode != "circular":
+        value = float(pad_value) if mode == "constant" else None
+        return restore(F.pad(x, paddings, mode, value), data_format)
+    # torch's own wraps around only once.
+    for dim, before, after in zip((4, 3, 2), paddings[::2], paddings[1::2], strict=True):
+        if not (is_known(before) and is_known(after) and before == after == 0):
+            places = g.call(torch.arange, -before, x.size(dim) + after, device=g.device())
+            x = x.index_select(dim, places % g.full([], x.size(dim), torch.int64))
+    return restore(x, data_format)
 
 
 @translates()
 def pad(x: Tensor, value: float, *, paddings: list[int]) -> Tensor:
     """Paddle starts at the first dimension, and torch at the last."""
+    require(len(paddings) == 2 * x.ndim, "lacks a padding")
     pairs = zip(paddings[-2::-2], paddings[::-2], strict=True)
     return F.pad(x, [side for pair in pairs for side in pair], value=float(value))

@@ -1,7 +1,6 @@
-"""Finds the files of an inference model, reads them, and explains what is wrong with one."""
+"""Reads the files of an inference model, and explains what is wrong with one."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -10,114 +9,110 @@ from torch import Tensor
 
 from torch_paddle._checkpoints import reader
 from torch_paddle._listing import listing
-from torch_paddle._programs.program import MAX_FILE_BYTES, Program, RefusalError, variables
-from torch_paddle._programs.readers import pdiparams, pdmodel, pir
+from torch_paddle._programs.program import MAX_FILE_BYTES, Program, RefusalError, quoted
+from torch_paddle._programs.readers import finding, pdiparams, pdmodel, pir
+from torch_paddle._programs.readers.finding import File
 
 _READERS = {".json": pir.read, ".pdmodel": pdmodel.read}
-_OTHER_FILES = re.compile(r"\.pdiparams(\.info)?$")
 
 
-def find_program(caller: str, path: Path) -> Path:
-    if (path.is_file() and path.suffix == ".pdmodel") or _is_program(path):
-        return path
-    prefix = _OTHER_FILES.sub("", str(path))
-    for suffix in _READERS:
-        if not path.is_dir() and (program := Path(prefix + suffix)).is_file():
-            return program
-    if path.suffix == ".pdparams":
-        raise ValueError(
-            f"{caller}: {path} is a checkpoint, which has no program; see load_state_dict"
-        )
-    if prefix != str(path) or not path.exists():
-        raise FileNotFoundError(
-            f"{caller}: no program is at {path}, nor at {prefix}.json or {prefix}.pdmodel"
-        )
-    folder = path if path.is_dir() else path.parent
-    # Where a model has both formats, the JSON comes last and so is kept.
-    files = [*folder.glob("*.pdmodel"), *filter(_is_program, folder.glob("*.json"))]
-    programs = {file.stem: file for file in files}
-    if len(programs) > 1:
-        raise ValueError(
-            f"{caller}: {folder} has several models; name one of {listing(sorted(programs))}"
-        )
-    if programs:
-        return programs.popitem()[1]
-    if path.is_file() and path.suffix == ".json":
-        return path
-    raise FileNotFoundError(f"{caller}: {folder} has no Paddle program, as .json or .pdmodel")
+def read_model(caller: str, path: Path, weights: Path | None = None) -> tuple[Program, str]:
+    """Also returns the name of the program's file."""
+    with contextlib.ExitStack() as stack:
+        if finding.is_archive(path):
+            with _reading(caller, str(path)):
+                programs, files = finding.in_archive(path, stack)
+        else:
+            programs, files = finding.candidates(caller, path)
+        source = finding.only_one(caller, path, programs)
+        stored = finding.beside(source, files, ".pdiparams")
+        if weights is None and path.is_file() and finding.on_disk(path).suffix == ".pdiparams":
+            weights = path
+        if weights is not None:
+            stored, files = _named_weights(caller, weights, source, files)
+        return _read(caller, source, stored, files), source.label
 
 
-def read_model(caller: str, path: Path) -> Program:
-    """`path` is the program's. Weights get their original names, where an .info file has them."""
-    with _opened(caller, path) as file:
-        if path.stat().st_size > MAX_FILE_BYTES:
+def read_weights(path: Path) -> dict[str, Tensor]:
+    stored = finding.on_disk(path)  # A missing file is reported as itself.
+    programs, files = finding.candidates("load", path)
+    found = [_read("load", source, stored, files).weights for source in programs]
+    if any(each.keys() != found[0].keys() for each in found):
+        finding.only_one("load", path, programs)
+    weights = {v.weight.name: v.weight.tensor for v in found[0].values() if v.weight}
+    if len(weights) < len(found[0]):
+        raise ValueError(f"load: {path}.info gives one name to several tensors")
+    return weights
+
+
+def _named_weights(
+    caller: str, weights: Path, source: File, files: list[File]
+) -> tuple[File, list[File]]:
+    """They are at that path, or else at that name beside the program."""
+    near = next((f for f in files if f.path == source.path.parent / weights.as_posix()), None)
+    if weights.is_file():
+        if near and not (Path(near.label).exists() and weights.samefile(near.label)):
+            raise ValueError(f"{caller}: weights may mean {weights.resolve()} or {near.label}")
+        return finding.on_disk(weights), finding.in_folder(weights.parent)
+    if near is None:
+        raise FileNotFoundError(f"{caller}: weights is {weights}, which is not a file")
+    return near, files
+
+
+def _read(caller: str, source: File, stored: File | None, files: list[File]) -> Program:
+    """Weights get their original names, where an .info file has them."""
+    with _opened(caller, source) as file:
+        if source.size > MAX_FILE_BYTES:
             raise RefusalError(
                 f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB for a program"
             )
-        program = _READERS[path.suffix](file.read())
-        _check(program)
+        program = _READERS[source.suffix](file.read(), source.packed_size)
+        if not program.body.results:
+            raise RefusalError(
+                "has no outputs, so it is a training program or a part of one; export the model "
+                "with paddle.jit.save or paddle.static.save_inference_model"
+            )
     program.weights = dict(sorted(program.weights.items()))
-    weights = path.with_suffix(".pdiparams")
-    if program.weights:
-        if not weights.exists():
-            raise FileNotFoundError(f"{caller}: the program has weights, but {weights} is missing")
-        with _opened(caller, weights) as file:
-            pdiparams.read(file, program.weights)
-    if (info := path.with_suffix(".pdiparams.info")).is_file():
+    if not program.weights:
+        return program
+    if stored is None:
+        others = [quoted(each.path.name) for each in files if each.suffix == ".pdiparams"]
+        raise FileNotFoundError(
+            f"{caller}: the program has weights, but {source.label[: -len(source.suffix)]}"
+            f".pdiparams is missing. If they have another name, pass it as weights="
+            + f"; there is {listing(others)}"
+            * bool(others)
+        )
+    with _opened(caller, stored) as file:
+        pdiparams.read(file, stored.size, program.weights)
+    if info := finding.beside(stored, files, ".pdiparams.info"):
         with _opened(caller, info) as file:
             _name_weights(program, reader.load(file))
     return program
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
-    path.stat()  # A missing file is reported as itself, and not as a missing program.
-    stored = read_model("load", find_program("load", path)).weights
-    weights = {v.weight.name: v.weight.tensor for v in stored.values() if v.weight}
-    if len(weights) < len(stored):
-        raise ValueError(f"load: {path}.info gives one name to several tensors")
-    return weights
-
-
 @contextlib.contextmanager
-def blaming(caller: str, path: Path) -> Iterator[None]:
+def _reading(caller: str, label: str) -> Iterator[None]:
+    """Only a reader runs in it, so whatever fails there is the file's doing."""
     try:
         yield
     except RefusalError as error:
-        raise ValueError(f"{caller}: {path} {error}") from None
+        raise ValueError(f"{caller}: {label} {error}") from None
     except RecursionError:
-        raise ValueError(f"{caller}: {path} is nested beyond the limit") from None
-    except (OSError, MemoryError):
-        raise
+        raise ValueError(f"{caller}: {label} is nested beyond the limit") from None
     except Exception as error:  # A damaged file can raise nearly anything.
-        raise ValueError(f"{caller}: {path} is truncated or damaged: {error!r:.300}") from error
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        raise ValueError(f"{caller}: {label} is truncated or damaged: {error!r:.300}") from error
 
 
 @contextlib.contextmanager
-def _opened(caller: str, path: Path) -> Iterator[IO[bytes]]:
-    with blaming(caller, path), path.open("rb") as file:
-        if problem := reader.problem_with(file.read(512), reader.NOT_THE_FILE):
+def _opened(caller: str, source: File) -> Iterator[IO[bytes]]:
+    with _reading(caller, source.label):
+        if problem := reader.problem_with(source.head(), reader.NOT_THE_FILE):
             raise RefusalError(problem)
-        file.seek(0)
-        yield file
-
-
-def _is_program(path: Path) -> bool:
-    """A model's folder often has other JSON files."""
-    if path.suffix != ".json" or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return path.with_suffix(".pdiparams").exists() or b'"base_code"' in file.read(512)
-
-
-def _check(program: Program) -> None:
-    operations = [operation for block in program.body.blocks() for operation in block.operations]
-    if any("quantize" in operation.name for operation in operations):
-        raise RefusalError("is a quantised program, which is not supported; export it unquantised")
-    if not program.body.results:
-        raise ValueError("the program has no outputs")
-    written = variables(operation.outputs for operation in operations)
-    if any(variable.weight for variable in written):
-        raise RefusalError("writes to its own weights, which is not supported")
+        with source.open() as file:
+            yield file
 
 
 def _name_weights(program: Program, info: dict[str, dict[str, object]]) -> None:

@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from torch_paddle._programs.program import Operand, Operation, Variable
+from torch_paddle._programs.program import MAX_NESTING, Operand, Operation, Variable
 from torch_paddle._programs.readers import schema
 
 
@@ -70,6 +70,7 @@ FORMS = {
     "argsort": Form("argsort", outputs="Out Indices"),
     "assign_value": Form("assign_value", ""),
     "batch_norm": Form("batch_norm", "X Mean Variance Scale Bias", "Y", "data_layout:data_format"),
+    "brelu": Form("hardtanh"),
     "broadcast_tensors": Form("broadcast_tensors", "*X", "*Out"),
     "cast": Form("cast", renames="out_dtype:dtype"),
     "clip": Form("clip", "X Min|min Max|max"),
@@ -82,8 +83,10 @@ FORMS = {
     "fill_constant": Form(
         "full_with_tensor", "ValueTensor|value ShapeTensor|*ShapeTensorList|shape"
     ),
+    "flash_attn": Form("flash_attn", "q k v fixed_seed_offset attn_mask", "out softmax"),
     "flatten_contiguous_range": Form("flatten"),
     "flip": Form("flip"),
+    "fused_softmax_mask_upper_triangle": Form("fused_softmax_mask_upper_triangle"),
     "gather": Form("gather", "X Index Axis|axis"),
     "gather_nd": Form("gather_nd", "X Index"),
     "grid_sampler": Form("grid_sample", "X Grid", "Output"),
@@ -93,21 +96,29 @@ FORMS = {
     "index_put": Form("index_put", "x *indices value", "out"),
     "index_select": Form("index_select", "X Index", renames="dim:axis"),
     "instance_norm": Form("instance_norm", "X Scale Bias", "Y"),
+    "isnan_v2": Form("isnan"),
     "layer_norm": Form("layer_norm", "X Scale Bias", "Y"),
     "leaky_relu": Form("leaky_relu", renames="alpha:negative_slope"),
     "lookup_table_v2": Form("embedding", "Ids W", renames="is_sparse:sparse"),
     "matmul": Form("matmul", "X Y", renames="transpose_X:transpose_x transpose_Y:transpose_y"),
     "matmul_v2": Form("matmul", "X Y", renames="trans_x:transpose_x trans_y:transpose_y"),
     "matrix_rank": Form("matrix_rank"),
-    "max_pool2d_with_index": Form("max_pool2d_with_index", renames="ksize:kernel_size"),
+    "max_pool2d_with_index": Form("max_pool2d_with_index", "X", "Out Mask", "ksize:kernel_size"),
+    "memory_efficient_attention": Form(
+        "memory_efficient_attention",
+        "query key value bias cu_seqlens_q cu_seqlens_k causal_diagonal seqlen_k",
+        "output",
+    ),
     "meshgrid": Form("meshgrid", "*X", "*Out"),
     "mish": Form("mish", renames="threshold:lambda"),
     "multi_dot": Form("multi_dot", "*X"),
     "multiclass_nms3": Form("multiclass_nms3", "BBoxes Scores RoisNum", _NMS),
     "multinomial": Form("multinomial", "X num_samples"),
     "one_hot_v2": Form("one_hot", "X depth_tensor|depth"),
+    "p_norm": Form("p_norm"),
     "pad": Form("pad", "X pad_value"),
     "pad3d": Form("pad3d", "X Paddings|paddings", renames="value:pad_value"),
+    "pixel_shuffle": Form("pixel_shuffle"),
     "pool2d": Form("pool2d", "X ksize"),
     "pow": Form("pow", renames="factor:y"),
     "prelu": Form("prelu", "X Alpha"),
@@ -121,6 +132,7 @@ FORMS = {
     "set_value": Form("set_value", f"Input {_BOUNDS} {_STEPS}"),
     "shape": Form("shape", "Input"),
     "share_data": Form("share_data"),
+    "size": Form("numel", "Input"),
     "slice": Form("slice", f"Input {_BOUNDS}"),
     "split": Form("split", "X *SectionsTensorList|sections AxisTensor|axis", "*Out"),
     "squeeze2": Form("squeeze", "X axes"),
@@ -159,6 +171,8 @@ _NEUTRAL: dict[str, dict[str, object]] = {
     "relu6": {"threshold": 6},
     "swish": {"beta": 1},
 }
+_MAY_GIVE_SCALARS = """all any argmax argmin gather gather_nd matmul matrix_rank matrix_rank_tol max
+    mean min numel p_norm prod slice squeeze strided_slice sum"""
 _TYPED_VALUES = ["bool_values", "int32_values", "int64_values", "fp32_values", "fp64_values"]
 
 _Slots = dict[str, list[Any]]
@@ -187,10 +201,23 @@ def translate(
             attributes[new] = attributes.pop(old)
     if "dtype" in attributes:
         attributes["dtype"] = schema.DTYPES.get(attributes["dtype"])
-    operation = Operation(form.name, operands, results, attributes)
-    if form.inputs == "X Y" and (axis := attributes.pop("axis", -1)) != -1:
+    # Reading one of these is refused. A batch norm names its statistics here, without writing them.
+    unused = [v for slot in outputs.values() for v in slot if not getattr(v, "weight", None)]
+    operation = Operation(form.name, operands, [*results, *unused], attributes)
+    axis = attributes.pop("axis", -1) if form.inputs == "X Y" else -1
+    if axis != -1 and all(isinstance(each, Variable) for each in operands):
         return [*_align(operands, axis, depth), operation]
     return [operation]
+
+
+def keep_one_dimension(operation: Operation) -> list[Operation]:
+    """Until Paddle had tensors without dimensions, it gave them the shape [1]."""
+    match operation:
+        case Operation(name, _, [Variable(shape=(1,)) as out, *_]):
+            if name in _MAY_GIVE_SCALARS.split():
+                operation.outputs[0] = inner = Variable(out.dtype, out.shape, MAX_NESTING + 1)
+                return [Operation("flatten", [inner], [out], {"start_axis": 0, "stop_axis": -1})]
+    return []
 
 
 def _respell(form: Form, inputs: _Slots, attributes: dict[str, Any]) -> Form:

@@ -1,7 +1,6 @@
 """Reads .pdiparams: tensors back to back, in the order of their sorted names."""
 
 import math
-import os
 import struct
 from typing import IO
 
@@ -16,9 +15,8 @@ _MAX_DESCRIPTION = 1024
 _MISMATCH = "holds another model's weights"
 
 
-def read(file: IO[bytes], weights: dict[str, Variable]) -> None:
+def read(file: IO[bytes], size: int, weights: dict[str, Variable]) -> None:
     """Gives each of the sorted weights its tensor. The program's types are the only check."""
-    size = os.fstat(file.fileno()).st_size
 
     def reserve(count: int, name: str) -> int:
         if count > size - file.tell():
@@ -33,14 +31,15 @@ def read(file: IO[bytes], weights: dict[str, Variable]) -> None:
             raise RefusalError(f"is damaged or has a newer format: no tensor starts {quoted(name)}")
         found = schema.parse("TensorDesc", file.read(reserve(length, name)))
         dtype, shape = schema.dtype_of(found.data_type), tuple(found.dims)
-        if (dtype, shape) != (variable.dtype, variable.shape) or min(shape, default=0) < 0:
+        if (dtype, shape) != (variable.dtype, variable.shape):
             raise RefusalError(
                 f"{_MISMATCH}: the program declares {quoted(name)} as {variable.dtype} of shape "
                 f"{list(variable.shape)}, but the file has {dtype} of shape {quoted(list(shape))}"
             )
         count = reserve(math.prod(shape) * dtype.itemsize, name)
         raw = torch.empty(count, dtype=torch.uint8, device="cpu")
-        file.readinto(raw.numpy())  # type: ignore[attr-defined]
+        if file.readinto(raw.numpy().data) != count:  # type: ignore[attr-defined]
+            raise EOFError(name)
         assert variable.weight is not None
         # Any byte but 0 and 1 in a bool is undefined behaviour in torch's kernels.
         values = raw != 0 if dtype == torch.bool else raw.view(dtype)

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch_paddle._programs.program import (
     Block,
+    Foreign,
     Operand,
     Operation,
     Program,
@@ -12,9 +13,12 @@ from torch_paddle._programs.program import (
     Variable,
     Weight,
     check_nesting,
+    declared_shape,
     quoted,
+    refuse_training,
 )
 from torch_paddle._programs.readers import legacy, schema
+from torch_paddle._programs.releases import Release
 
 # A version is major * 1,000,000 + minor * 1,000 + patch.
 _NEWEST_VERSION = 3_999_999
@@ -24,21 +28,22 @@ _SCALAR_FIELDS = {1: "b", 2: "i", 3: "r"}
 _Scope = collections.ChainMap[str, Operand]
 
 
-def read(data: bytes) -> Program:
+def read(data: bytes, size: int) -> Program:
     message = schema.parse("ProgramDesc", data)
     if message.version.version > _NEWEST_VERSION:
         raise RefusalError(
             f"was written by Paddle {message.version.version // 1_000_000}, which is newer than "
             "this torch_paddle reads"
         )
-    reader = _Reader(message)
+    refuse_training(op.type for block in message.blocks for op in block.ops)
+    reader = _Reader(message, Program(Release.of_pdmodel(message.version.version), size))
     reader.program.body = reader.read_block(0, collections.ChainMap(), 0)
     return reader.program
 
 
 class _Reader:
-    def __init__(self, message: Any) -> None:  # noqa: ANN401
-        self.program = Program()
+    def __init__(self, message: Any, program: Program) -> None:  # noqa: ANN401
+        self.program = program
         # Each block is taken once, so that none can hold itself or be repeated.
         self._blocks = dict(enumerate(message.blocks))
 
@@ -73,18 +78,30 @@ class _Reader:
                         Operation("if", inputs["Mask"], outputs["Out"], {}, branches)
                     )
                 case name:
-                    block.operations += legacy.translate(name, inputs, outputs, attributes, depth)
+                    made = legacy.translate(name, inputs, outputs, attributes, depth)
+                    if name not in legacy.FORMS and "sub_block" in attributes:
+                        made[0].blocks = [
+                            self.read_block(attributes["sub_block"], scope, depth + 1)
+                        ]
+                    if self.program.writer.lacks_scalars:
+                        made += legacy.keep_one_dimension(made[-1])
+                    block.operations += made
         names = [fed[column] for column in sorted(fed)]
         self.program.input_names += names
         block.arguments = [scope[name] for name in names]
+        if not all(isinstance(each, Variable) for each in block.arguments):
+            raise RefusalError("has an input of a type that is not supported")
         block.results = [fetched[column] for column in sorted(fetched)]
         return block
 
-    def _declared(self, var: Any, depth: int) -> Variable | None:  # noqa: ANN401
+    def _declared(self, var: Any, depth: int) -> Variable | Foreign:  # noqa: ANN401
         if var.type.type != schema.DENSE_TENSOR:
-            return None
+            is_array = var.type.type == schema.DENSE_TENSOR_ARRAY
+            return Foreign("a tensor array" if is_array else f"a value of type {var.type.type}")
         tensor = var.type.dense_tensor.tensor
-        variable = Variable(schema.dtype_of(tensor.data_type), tuple(tensor.dims), depth)
+        if tensor.data_type not in schema.DTYPES and not var.persistable:
+            return Foreign(f"a tensor of Paddle's type number {tensor.data_type}")
+        variable = Variable(schema.dtype_of(tensor.data_type), declared_shape(tensor.dims), depth)
         if not var.persistable:
             return variable
         variable.weight = Weight(str(var.name), not var.stop_gradient)

@@ -8,6 +8,7 @@ import torch
 from torch_paddle._programs.program import (
     MAX_OPERANDS,
     Block,
+    Foreign,
     Operand,
     Operation,
     Program,
@@ -15,11 +16,14 @@ from torch_paddle._programs.program import (
     Variable,
     Weight,
     check_nesting,
+    declared_shape,
     quoted,
+    refuse_training,
     variables,
 )
+from torch_paddle._programs.releases import PIR_RELEASES, Release
 
-NEWEST_VERSION = 4
+NEWEST_VERSION = max(PIR_RELEASES)
 
 _DTYPES = {
     "0.t_bool": torch.bool,
@@ -40,7 +44,7 @@ _DTYPE_NAMES = {str(dtype).removeprefix("torch."): dtype for dtype in _DTYPES.va
 _ANNOTATIONS = {"struct_name", "place", "stop_gradient", "persistable", "op_callstack"}
 
 
-def read(data: bytes) -> Program:
+def read(data: bytes, size: int) -> Program:
     document = json.loads(data)
     if not isinstance(document, dict) or "base_code" not in document:
         raise RefusalError("is JSON, but not a Paddle program")
@@ -49,16 +53,17 @@ def read(data: bytes) -> Program:
             f"has version {quoted(version)} of the format, which is newer than the "
             f"{NEWEST_VERSION} that this torch_paddle reads"
         )
-    reader = _Reader()
+    reader = _Reader(Program(Release(*PIR_RELEASES[max(version, 1)]), size))
     (region,) = document["program"]["regions"]
+    refuse_training(op["#"] for block in region["blocks"] for op in block["ops"])
     reader.read_region(region, reader.program.body, 0)
     _detach_stopped(reader.program.body, reader.is_stopped)
     return reader.program
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.program = Program()
+    def __init__(self, program: Program) -> None:
+        self.program = program
         # Each variable's stop_gradient, where the file has it.
         self.is_stopped: dict[Variable, bool] = {}
         self._values: dict[int, Operand] = {0: None}
@@ -77,21 +82,21 @@ class _Reader:
                 continue
             inputs = [self._values[each["%"]] for each in op["I"]]
             # A list is written once, and can be used any number of times.
-            self._operand_count += sum(1 for _ in variables(inputs))
-            if self._operand_count > MAX_OPERANDS:
-                raise RefusalError(f"has more than the limit of {MAX_OPERANDS:,} operands")
+            self._operand_count += sum(len(_listed(each)) for each in inputs)
+            if self._operand_count > (most := min(MAX_OPERANDS, self.program.size)):
+                raise RefusalError(f"has more than its size's limit of {most:,} operands")
             outputs = [_declared(each.get("TT"), depth) for each in op["O"]]
             attributes = {a["N"]: _value(a["AT"]) for a in op["A"] if a["N"] not in _ANNOTATIONS}
             match op["#"]:
                 case "0.combine":
-                    outputs = [list(variables(inputs))]
+                    outputs = [[x for each in inputs for x in _listed(each)]]
                 case "0.split":
                     (outputs,) = inputs
                 case "2.yield":
                     block.results = inputs
                 case "1.data" | "1.feed" if depth == 0:
                     self.program.input_names.append(str(attributes["name"]))
-                    block.arguments.append(outputs[0])
+                    block.arguments.append(_tensor(outputs[0]))
                 case "1.fetch" if depth == 0:
                     fetched[attributes["col"]] = outputs[0]
                     block.operations.append(Operation("assign", inputs, outputs))
@@ -99,8 +104,10 @@ class _Reader:
                     blocks = [
                         self.read_region(r, Block(), depth + 1) for r in op.get("regions", [])
                     ]
-                    name = _without_writing(name.removeprefix("1."), inputs, outputs)
-                    block.operations.append(Operation(name, inputs, outputs, attributes, blocks))
+                    operation = Operation(
+                        name.removeprefix("1."), inputs, outputs, attributes, blocks
+                    )
+                    block.operations.append(_without_writing(operation))
             for flags in (_value(a["AT"]) for a in op.get("OA", []) if a["N"] == "stop_gradient"):
                 if op["#"] != "0.combine" and isinstance(flags, list):
                     for output, flag in zip(outputs, flags, strict=False):
@@ -111,9 +118,9 @@ class _Reader:
 
     def _read_parameter(self, op: Any) -> None:  # noqa: ANN401
         name, (is_stored, is_frozen, is_trainable) = str(op["A"][3]), op.get("OA", (1, 0, 1))
-        variable = None
+        variable: Operand = None
         if is_stored:
-            variable = self.program.weights.setdefault(name, _declared(op["O"]["TT"], 0))
+            variable = self.program.weights.setdefault(name, _tensor(_declared(op["O"]["TT"], 0)))
             variable.weight = Weight(name, bool(is_trainable and not is_frozen))
             self.is_stopped[variable] = not variable.weight.is_trainable
         self._values[op["O"]["%"]] = variable
@@ -136,7 +143,12 @@ def _detach_stopped(body: Block, is_stopped: dict[Variable, bool]) -> None:
     def detached(operand: Operand) -> Operand:
         if isinstance(operand, list):
             return [detached(each) for each in operand]
-        if operand in tracked and is_stopped.get(operand) and operand.dtype.is_floating_point:
+        if (
+            isinstance(operand, Variable)
+            and operand in tracked
+            and is_stopped.get(operand)
+            and operand.dtype.is_floating_point
+        ):
             copy = Variable(operand.dtype, operand.shape)
             operations.append(Operation("share_data", [operand], [copy]))
             return copy
@@ -151,27 +163,42 @@ def _detach_stopped(body: Block, is_stopped: dict[Variable, bool]) -> None:
     body.operations = operations
 
 
-def _without_writing(name: str, inputs: list[Operand], outputs: list[Operand]) -> str:
+def _without_writing(operation: Operation) -> Operation:
     """An operator that works in place becomes one whose result is the variable that it wrote."""
+    name, inputs, outputs = operation.name, operation.inputs, operation.outputs
     if name.endswith("_") and name not in ("batch_norm_", "share_data_"):
         target = inputs.pop() if name in ("assign_out_", "assign_value_") else inputs[0]
-        if isinstance(target, Variable) and _is_alike(target, outputs[0]):
-            outputs[0] = target
-    return name.removesuffix("_")
+        if isinstance(target, Variable) and isinstance(result := outputs[0], Variable):
+            if (target.dtype, target.shape) == (result.dtype, result.shape):
+                outputs[0] = target
+            else:
+                operation.overwrites = target
+    operation.name = name.removesuffix("_")
+    return operation
 
 
-def _is_alike(a: Variable, b: Variable) -> bool:
-    return (a.dtype, a.shape) == (b.dtype, b.shape)
+def _listed(operand: Operand) -> list[Operand]:
+    return operand if isinstance(operand, list) else [operand]
+
+
+def _tensor(declared: Operand) -> Variable:
+    if not isinstance(declared, Variable):
+        raise RefusalError(
+            f"has an input or a weight that is {declared.kind}, which is not supported"
+        )
+    return declared
 
 
 def _declared(kind: Any, depth: int) -> Operand:  # noqa: ANN401
     match kind:
         case {"#": "0.t_dtensor", "D": [{"#": tag}, shape, *_]}:
             if tag not in _DTYPES:
-                raise RefusalError(f"has a tensor of type {quoted(tag)}, which is not supported")
-            return Variable(_DTYPES[tag], tuple(shape), depth)
+                return Foreign(f"a tensor of type {quoted(tag)}")
+            return Variable(_DTYPES[tag], declared_shape(shape), depth)
         case {"#": "0.t_vec", "D": items}:
-            return list(variables(_declared(item, depth) for item in items))
+            return [x for item in items for x in _listed(_declared(item, depth))]
+        case {"#": str() as tag} if tag != "NULL":
+            return Foreign("a tensor array" if "array" in tag else f"a value of type {quoted(tag)}")
     return None
 
 

@@ -54,7 +54,7 @@ MESSAGES = {
     "Scalar": {"type": (1, "int32"), "b": (2, "bool"), "i": (3, "int64"), "r": (4, "double")},
 }
 
-DENSE_TENSOR = 7
+DENSE_TENSOR, DENSE_TENSOR_ARRAY = 7, 13
 DTYPES = {
     0: torch.bool,
     1: torch.int16,

@@ -1,66 +1,18 @@
-"""Layers for what takes more than a line of torch. They need only ATen once they are scripted.
-
-A pickled model names these classes, so their names and attributes are a stored format.
-"""
-
-from typing import Any
+"""Paddle's padding and pooling."""
 
 import torch
 import torch.nn.functional as F  # noqa: N812
-from torch import Tensor, fx, nn
-from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+from torch import Tensor, nn
 
-
-class Tracer(fx.Tracer):
-    """Unpickling traces a graph again, and would otherwise freeze what is computed from buffers."""
-
-    proxy_buffer_attributes = True
-
-
-class While(nn.Module):
-    def __init__(self, body: nn.Module) -> None:
-        super().__init__()
-        self.body = body
-
-    def forward(self, condition: Tensor, carried: Any, captured: Any) -> Any:  # noqa: ANN401
-        while condition:
-            condition, *carried = self.body(*carried, *captured)
-        return carried
-
-
-class If(nn.Module):
-    def __init__(self, then: nn.Module, otherwise: nn.Module) -> None:
-        super().__init__()
-        self.then, self.otherwise = then, otherwise
-
-    def forward(self, condition: Tensor, for_then: Any, for_otherwise: Any) -> Any:  # noqa: ANN401
-        return self.then(*for_then) if condition else self.otherwise(*for_otherwise)
-
-
-class Item(nn.Module):
-    """TorchScript needs int(), which torch.export cannot take of a value that it does not know."""
-
-    def forward(self, x: Tensor) -> int:
-        if torch.jit.is_scripting():  # type: ignore[attr-defined]
-            return int(x)
-        return x.long().item()  # type: ignore[return-value]
-
-
-class Pack(nn.Module):
-    def forward(self, x: Tensor, lengths: Tensor) -> PackedSequence:
-        return pack_padded_sequence(x, lengths.cpu(), enforce_sorted=False)
-
-
-class Unpack(nn.Module):
-    def forward(self, x: PackedSequence, length: int) -> Tensor:
-        return pad_packed_sequence(x, total_length=length)[0]
+from torch_paddle._programs.modules.sizes import are_known, is_exporting, larger
 
 
 def same_padding(size: int, window: int, stride: int) -> list[int]:
-    # In this form the padded size simplifies, so a symbolic one does not grow with each layer.
-    padding = (size - 1) // stride * stride + window - size
     if window < stride:
-        padding = max(padding, 0)
+        padding = larger(window - 1 - (size - 1) % stride, 0)
+    else:
+        # In this form the padded size simplifies, so a symbolic one does not grow with each layer.
+        padding = (size - 1) // stride * stride + window - size
     return [padding // 2, padding - padding // 2]
 
 
@@ -110,6 +62,7 @@ class Pool2d(nn.Module):
         top, left = self.padding[0], self.padding[2]
         if (
             self.is_plain
+            and are_known([x.size(2), x.size(3)])
             and x.size(2) + 2 * top >= self.window[0]
             and x.size(3) + 2 * left >= self.window[1]
         ):
@@ -139,24 +92,45 @@ class Pool2d(nn.Module):
         return counts.to(means.dtype) / window
 
     def _margins(self, size: int, dim: int) -> tuple[int, int]:
-        """What to add before, and to add or crop after, so that the last window just fits."""
+        """What to add before and after, so that the last window fits."""
         window, stride = self.window[dim], self.stride[dim]
         before, after = (
             same_padding(size, window, stride)
             if self.is_same
             else self.padding[2 * dim : 2 * dim + 2]
         )
-        span = size + before + after - window + (stride - 1 if self.ceil_mode else 0)
-        last = 0 if span < 0 else span // stride * stride
-        return before, last + window - size - before
+        after = after + stride - 1 if self.ceil_mode else after
+        if self.is_same or before + 1 + after >= window:
+            return before, after
+        return before, larger(after, window - size - before)
 
 
-class Bilinear(nn.Module):
-    """torch's interpolation, except that a side of one pixel takes the first, as in Paddle."""
+class AdaptivePool2d(nn.Module):
+    """torch's exporter keeps the example's bins at every size, and lacks the maximum."""
+
+    def __init__(self, is_max: bool) -> None:
+        super().__init__()
+        self.is_max = is_max
+
+    def extra_repr(self) -> str:
+        return "max" if self.is_max else "avg"
 
     def forward(self, x: Tensor, size: list[int]) -> Tensor:
-        for dim, side in enumerate(size):
-            if side == 1:
-                x = x.narrow(dim + 2, 0, 1)
-        resized: Tensor = F.interpolate(x, size, mode="bilinear", align_corners=False)
-        return resized
+        if self.is_max and not is_exporting():
+            pooled: Tensor = F.adaptive_max_pool2d(x, size)
+            return pooled
+        if not self.is_max and are_known([x.size(2), x.size(3), size[0], size[1]]):
+            return F.adaptive_avg_pool2d(x, size)  # type: ignore[arg-type]
+        rows = self._along_rows(x, size[0])
+        return self._along_rows(rows.transpose(2, 3), size[1]).transpose(2, 3)
+
+    def _along_rows(self, x: Tensor, bins: int) -> Tensor:
+        edges = torch.arange(bins + 1, device=x.device).unsqueeze(1) * x.size(2)
+        count = edges.new_full([], bins)
+        starts, ends = torch.floor_divide(edges[:-1], count), -torch.floor_divide(-edges[1:], count)
+        rows = starts + torch.arange(x.size(2) // bins + 2, device=x.device)
+        windows = x[:, :, torch.minimum(rows, ends - 1)]
+        if self.is_max:
+            return windows.amax(3)
+        shares = windows / (ends - starts).unsqueeze(2).to(x.dtype)
+        return shares.masked_fill((rows >= ends).unsqueeze(2), 0.0).sum(3)

@@ -1,0 +1,107 @@
+"""Operators that Paddle saves only with a GPU, against what it computes for them without one."""
+
+import json
+
+import pytest
+import torch
+from support.programs import assert_agree, predictor, save, wrap
+from torch import nn
+
+import torch_paddle as tp
+from importing.editing import Writer, attribute, edit, first
+
+
+def test_a_cuda_builds_linear_is_a_stock_layer(paddle, tmp_path):
+    ones = paddle.nn.initializer.Constant(1.0)
+    layer, x = paddle.nn.Linear(4, 1, ones, ones), torch.tensor([[1.0, 2, 3, 4]])
+    forms = {
+        "cpu": layer,
+        "cuda": lambda x: paddle._C_ops.linear_v2(x, layer.weight, layer.bias, False),
+        "flag": lambda x: paddle._C_ops.linear_v2(x, layer.weight.T, layer.bias, True),
+    }
+    models = [tp.jit.load(save(wrap(f, layer=layer), tmp_path / k, [x])) for k, f in forms.items()]
+    for model in models:
+        assert model(x).tolist() == [[11]]
+        assert [type(each) for each in model.children()] == [nn.Linear]
+        torch.testing.assert_close(model.state_dict(), models[0].state_dict())
+
+
+def test_depthwise_conv2d_bias(paddle, tmp_path):
+    layer, x = paddle.nn.Conv2D(2, 4, 3, padding=1, groups=2), torch.randn(1, 2, 5, 5)
+    layer.bias.set_value(paddle.randn([4]))
+    expected = predictor(save(layer, tmp_path, [x]))(x)
+
+    def fuse(_, ops):
+        conv, add = first(ops, "1.depthwise_conv2d"), first(ops, "1.add")
+        conv.update({"#": "1.depthwise_conv2d_bias", "O": add["O"]})
+        conv["I"].append(first(ops, "1.reshape")["I"][0])
+        assert attribute(conv, "groups")["D"] == 2
+        ops.remove(add)
+
+    model = tp.jit.load(edit(tmp_path, fuse))
+    assert_agree(model(x), expected)
+    assert [each.bias.shape for each in model.children()] == [(4,)]
+
+
+def attention(folder, kind, shapes, **attributes):
+    program = Writer()
+    q, k, v, *mask = (program.input([-1, -1, *shape[2:]]) for shape in shapes)
+    rest = [0, *(mask or [0])] if kind == "flash_attn" else [*(mask or [0]), 0, 0, 0, 0]
+    out = program.op(kind, q, k, v, *rest, out=[-1] * 4, is_test=True, **attributes)
+    return tp.jit.load(program.save(folder, out))
+
+
+@pytest.mark.parametrize(
+    ("kind", "heads", "has_mask", "attributes"),
+    [
+        ("flash_attn", 4, False, {"causal": True, "dropout": 0.5}),
+        ("flash_attn", 2, True, {"causal": False}),
+        ("memory_efficient_attention", 4, False, {"causal": True, "scale": -1.0}),
+        ("memory_efficient_attention", 4, True, {"scale": 0.1, "dropout_p": 0.5}),
+    ],
+)
+def test_attention(paddle, tmp_path, kind, heads, has_mask, attributes):
+    keys = 3 if has_mask else 5
+    shapes = [(2, 5, 4, 8), *[(2, keys, heads, 8)] * 2, *[(2, 1, 5, keys)] * has_mask]
+    inputs = [torch.randn(shape) for shape in shapes]
+    expected = paddle.nn.functional.scaled_dot_product_attention(
+        *(paddle.to_tensor(x.numpy()) for x in inputs),
+        is_causal=attributes.get("causal", False),
+        scale=max(attributes.get("scale", 0), 0) or None,
+    )
+    model = attention(tmp_path, kind, shapes, **attributes)
+    assert_agree(model(*inputs), torch.from_numpy(expected.numpy()))
+    if attributes.get("causal"):
+        with pytest.raises(AssertionError, match="as many queries as keys"):
+            model(inputs[0][:, :2], *inputs[1:])
+
+
+def test_the_fused_causal_softmax(paddle, tmp_path):
+    x = torch.randn(1, 2, 32, 32)
+    mask = paddle.nn.functional.flash_attention.get_triangle_upper_mask
+    plain = wrap(lambda x: paddle.nn.functional.softmax(x + mask(x)))
+    fused = wrap(paddle.incubate.softmax_mask_fuse_upper_triangle)
+    model = tp.jit.load(save(fused, tmp_path / "fused", [x]))
+    assert_agree(model(x), predictor(save(plain, tmp_path / "plain", [x]))(x))
+
+
+def test_top_p_sampling(paddle, tmp_path):
+    x, ps = torch.tensor([[0.1, 0.8, 0.1], [0.7, 0.2, 0.1]]), torch.full((2, 1), 0.5)
+    # Paddle's CPU build cannot export it, so it takes the place of another with two results.
+    program = (
+        save(wrap(lambda x, ps: paddle.broadcast_tensors([x, ps])), tmp_path, [x, ps])
+        / "model.json"
+    )
+    document = json.loads(program.read_text())
+    ops = document["program"]["regions"][0]["blocks"][0]["ops"]
+    combine, op, split = (
+        each
+        for each in ops
+        if "combine" in each["#"] or each["#"] in ("1.broadcast_tensors", "0.split")
+    )
+    op.update({"#": "1.top_p_sampling", "I": [*combine["I"], {"%": 0}, {"%": 0}], "O": split["O"]})
+    ops.remove(split)
+    program.write_text(json.dumps(document))
+    assert_agree(
+        tp.jit.load(program)(x, ps), [torch.tensor([[0.8], [0.7]]), torch.tensor([[1], [0]])]
+    )

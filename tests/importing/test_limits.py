@@ -1,0 +1,144 @@
+"""No file costs more than its size allows, and a damaged one is told from a fault of ours."""
+
+import json
+import os
+import random
+import shutil
+import tempfile
+from pathlib import Path
+
+from support import peak_memory, run_capped
+from support.programs import trained
+
+import torch_paddle as tp
+from importing.editing import Writer
+from torch_paddle._programs.readers import schema
+
+
+def sum_over_nothing(w, _):
+    return w.op("sum", w.full([8192, 8192, 0]), w.integers(2))
+
+
+def norm_with_an_empty_weight(w, folder):
+    description = schema.parse("TensorDesc", b"")
+    description.data_type, description.dims[:] = 5, [2**27, 0]
+    data = description.SerializeToString()
+    (folder / "model.pdiparams").write_bytes(bytes(16) + len(data).to_bytes(4, "little") + data)
+    return w.op("batch_norm", w.input([1, 1]), *[w.weight("w", [2**27, 0])] * 4, is_test=True)
+
+
+def many_empty_parts(w, _):
+    return w.op("split_with_num", w.full([0]), w.integers(0), num=2**22)
+
+
+def many_dimensions(w, _):
+    return w.op("sum", w.full([0] + [2] * 28 + [1] * 11), w.integers(0))
+
+
+def a_list_that_doubles(w, _):
+    parts = w.input([1])
+    for _ in range(21):
+        parts = w.op("0.combine", parts, parts)
+    return w.op("stack", parts)
+
+
+def many_sizes(w, _):
+    x, sizes = w.input([1]), w.input([1024], "i64")
+    for _ in range(30):
+        x = w.op("tile", x, sizes, out=[1])
+    return x
+
+
+def many_wide_constants(w, _):
+    parts = [w.full([2**20], index, "complex128") for index in range(20)]
+    return w.op("add_n", w.op("0.combine", *parts))
+
+
+COSTLY = [
+    sum_over_nothing,
+    norm_with_an_empty_weight,
+    many_empty_parts,
+    many_dimensions,
+    a_list_that_doubles,
+    many_sizes,
+    many_wide_constants,
+]
+
+
+def load_costly_programs():
+    outcomes = []
+
+    def load(folder):
+        try:
+            outcomes.append(type(tp.jit.load(folder)).__name__)
+        except ValueError as error:
+            outcomes.append(str(error).partition(".json ")[2].split()[0])
+
+    for build in COSTLY:
+        with tempfile.TemporaryDirectory() as name:
+            writer, folder = Writer(), Path(name)
+            writer.save(folder, build(writer, folder))
+            assert (folder / "model.json").stat().st_size < 6000, build
+            assert peak_memory(lambda folder=folder: load(folder)) < 100e6, build
+    assert outcomes == ["GraphModule", "is", "is", "declares", "has", "needs", "GraphModule"], (
+        outcomes
+    )
+
+
+def test_small_files_cost_little():
+    run_capped(load_costly_programs)
+
+
+def places(value):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from places(item)
+
+
+def mutated(data, suffix, r):
+    """Half of the changes keep the format whole, so that they reach the translations."""
+    odd = [0, -1, 1, 3, 2**31 - 1, 2**62, -(2**40)]
+    if suffix == ".json" and r.random() < 0.8:
+        document = json.loads(data)
+        spots = [
+            (v, k) for v, k in places(document) if r.random() < 0.1 or type(v[k]) in (int, float)
+        ]
+        for owner, key in r.sample(spots, 3):
+            owner[key] = r.choice([*odd, *odd, 1e300, None, "x", [], [2**30] * 3, {}])
+        return json.dumps(document).encode()
+    if suffix == ".pdmodel" and r.random() < 0.5:
+        message = schema.parse("ProgramDesc", data)
+        attributes = [each for block in message.blocks for op in block.ops for each in op.attrs]
+        for each in r.sample(attributes, 3):
+            each.i = each.block_idx = r.choice(odd[:5])
+            each.ints[:], each.longs[:] = [r.choice(odd[:5]) for _ in each.ints], [r.choice(odd)]
+        return message.SerializeToString()
+    start = r.randrange(len(data))
+    return data[:start] + r.randbytes(r.randint(0, 3)) + data[start + r.choice([1, 2, 10**9]) :]
+
+
+def fuzz():
+    r, outcomes = random.Random(0), set()
+    for folder in sorted(Path(os.environ["PROGRAMS"]).iterdir()):
+        rounds = 12 if folder.name == "tables" else 60
+        for path in sorted(folder.glob("*.[jp][sd][oim]*")):
+            data = path.read_bytes()
+            for _ in range(rounds):
+                path.write_bytes(mutated(data, path.suffix, r))
+                try:
+                    outcomes.add(type(tp.jit.load(folder)).__name__)
+                except (ValueError, NotImplementedError) as error:
+                    outcomes.add(type(error).__name__)
+            path.write_bytes(data)
+    assert outcomes == {"GraphModule", "NotImplementedError", "ValueError"}
+
+
+def test_damaged_programs_give_an_error_or_a_model(paddle, tmp_path, monkeypatch):
+    from importing import cases
+
+    shutil.copytree(trained("tables"), tmp_path / "tables")
+    for name in ["creation", "control_flow", "manipulation", "shape_arithmetic"]:
+        cases.write(cases.build(name, 1), tmp_path / name)
+    monkeypatch.setenv("PROGRAMS", str(tmp_path))
+    run_capped(fuzz)
