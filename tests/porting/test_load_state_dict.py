@@ -1,13 +1,16 @@
 """load_state_dict, judged by what the loaded module computes beside Paddle's."""
 
 import copy
+import functools
 
 import pytest
 import torch
 from torch import nn
 
 import torch_paddle as tp
-from torch_paddle.testing import assert_parity
+
+# Nothing here draws, and without a seed these tests also run where there is no native library.
+assert_parity = functools.partial(tp.testing.assert_parity, seed=None)
 
 pytestmark = pytest.mark.filterwarnings("ignore:LSTM with projections", "ignore:enable_nested")
 SEQUENCE, IMAGE = [(2, 5, 4)], [(2, 4, 3, 3)]
