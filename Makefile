@@ -6,9 +6,9 @@ export CUDA_TARGETS ?= sm_90
 export CMAKE_ARGS := $(if $(CUDA_TARGETS),"-DTORCH_CUDA_TARGETS=$(CUDA_TARGETS)") $(CMAKE_ARGS)
 # The binary wheel has a library for each of these minor versions.
 export TORCH_VERSIONS ?= 2.11.0 2.12.1 2.13.0 2.14.1 2.15.0 2.16.0
-# test-wheels also tries it on these, of which the oldest gets no library.
-export OTHER_TORCH_VERSIONS ?= 2.6.0
-# With OFF, clang-tidy parses each file on its own, which takes twice as long.
+# test-wheels also tries it on these. The oldest torch that the package takes has no library.
+export OTHER_TORCH_VERSIONS ?= 2.7.0
+# With OFF, clang-tidy parses each file on its own, which takes much longer.
 UNITY ?= ON
 CONDA ?= micromamba
 TOOLCHAIN := build/toolchain

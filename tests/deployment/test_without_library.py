@@ -159,7 +159,7 @@ def test_what_the_library_or_the_package_needs_is_named(package):
     printed = run_python(
         "import pytest, sys, torch\n"
         "version = type(torch.__version__)\n"
-        "torch.__version__ = version('2.5.1')\n"
+        "torch.__version__ = version('2.6.0')\n"
         "print(pytest.raises(ImportError, __import__, 'torch_paddle').value)\n"
         "torch.__version__ = version('2.10.0')\n"
         "import torch_paddle as tp\n"
@@ -167,5 +167,5 @@ def test_what_the_library_or_the_package_needs_is_named(package):
         "print(pytest.raises(ImportError, tp.key, 1).value)",
         package.parent,
     )
-    assert printed.startswith("torch_paddle needs torch 2.6 or later, but 2.5.1 is installed\n")
+    assert printed.startswith("torch_paddle needs torch 2.7 or later, but 2.6.0 is installed\n")
     assert "It needs Linux and torch 2.11 or later." in printed

@@ -22,9 +22,7 @@ def import_paddle() -> Any:  # noqa: ANN401
     try:
         return importlib.import_module("paddle")
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            "this needs Paddle: pip install 'torch_paddle[paddle]'"
-        ) from error
+        raise ModuleNotFoundError("this needs Paddle: pip install paddlepaddle") from error
 
 
 @contextlib.contextmanager

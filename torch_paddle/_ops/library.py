@@ -79,9 +79,9 @@ class _MissingOperator:
 
 _MINOR_VERSION = tuple(map(int, torch.__version__.split(".")[:2]))
 # The wheels require no version, so that pip never replaces the user's torch.
-if _MINOR_VERSION < (2, 6):
+if _MINOR_VERSION < (2, 7):
     raise ImportError(
-        f"torch_paddle needs torch 2.6 or later, but {torch.__version__} is installed"
+        f"torch_paddle needs torch 2.7 or later, but {torch.__version__} is installed"
     )
 
 ops = torch.ops.torch_paddle
