@@ -59,13 +59,14 @@ def test_cuda_is_built_where_it_can_be():
 @pytest.mark.skipif(BUILT_WITH_CUDA, reason="this is a CUDA build")
 def test_a_cuda_tensor_is_told_how_to_build_for_cuda():
     printed = run_python(
-        "import pytest, torch, torch_paddle\n"
-        "with torch._subclasses.FakeTensorMode(), pytest.warns(UserWarning) as caught:\n"
-        "    key = torch.zeros(2, dtype=torch.int64, device='cuda')\n"
-        "    torch.ops.torch_paddle.fold_in.default._op_dk(torch.DispatchKey.CUDA, key, 1)\n"
-        "print(*(each.message for each in caught))"
+        "import os, torch, torch_paddle\n"
+        "os.dup2(1, 2)\n"
+        "with torch._subclasses.FakeTensorMode():\n"
+        "    x = torch.ones(2, device='cuda')\n"
+        "    keys = torch.DispatchKeySet(torch.DispatchKey.CUDA)\n"
+        "    torch.ops.torch_paddle.kept_mask.default.redispatch(keys, x)"
     )
-    assert "no kernel for fold_in on cuda" in printed
+    assert "no kernel for kept_mask on cuda" in printed
     assert re.search(r"(?s)CPU-only.*nvcc.*pip install .*--no-build-isolation \.", printed)
 
 
