@@ -99,6 +99,11 @@ def test_the_binary_wheel_beside_a_users_torch(version, environment):
     if has_library:
         environment.install("--no-compile", "-c", "requirements-dev.txt", "pytest", "hypothesis")
         environment.pytest("tests/sampling/test_golden.py", "tests/deployment/test_binary.py")
+        # These are the calls that take another path, or are refused, on an older torch.
+        environment.pytest(
+            *["tests/deployment/test_routes.py", "tests/deployment/test_deployment.py", "-k"],
+            "((batch_norm or squeeze) and dtensor) or makes_a_paddle_generator or misreads",
+        )
 
 
 def test_the_importer_from_the_wheel_without_a_library(environment):
