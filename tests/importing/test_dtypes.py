@@ -81,6 +81,27 @@ def test_what_was_cast_to_float32_stays_so(paddle, tmp_path):
     assert {y.dtype for y in again.double()(x.double())} == {torch.float64}
 
 
+def test_single_numbers_beyond_half_widen_what_they_meet(paddle, tmp_path):
+    layer, functional = paddle.nn.LayerNorm(4), paddle.nn.functional
+
+    def forward(x):
+        zeros = layer(x) * 0
+        return [
+            (zeros + (x > 0).astype("int64").max().astype("float32") * 4031) % 50,
+            (zeros + 1) * (paddle.shape(x)[0] * 70000).astype("float32"),
+            zeros.masked_fill(x > 0, -1e5),
+            (zeros + 1) * 1e5,
+            zeros + 1e5 - 1e5,
+            functional.pad(zeros, [0, 0, 1, 1], value=-1e9),
+            functional.hardtanh(zeros, -1e6, 1e6),
+            functional.normalize(zeros),
+            zeros.clip(min=1e-12).log(),
+        ]
+
+    model, expected = in_half(paddle, tmp_path, forward, x := torch.arange(4.0)[None], layer=layer)
+    assert_agree(model(x.half()), expected)
+
+
 @pytest.mark.parametrize("square", ["pow", "square", "multiply"])
 def test_an_rms_norm_does_not_overflow(paddle, tmp_path, square):
     linear = paddle.nn.Linear(8, 8)

@@ -102,6 +102,9 @@ def test_two_programs_for_one_name_are_a_question(folder):
 
 def test_a_folder_and_a_prefix_of_one_name_are_a_question(original, folder):
     shutil.copytree(original, folder / "model")
+    shutil.copytree(original, folder / "other")
+    (folder / "other.json").write_text("{}")
+    assert tp.jit.load(folder / "other")(X).shape == (2, 2)
     with pytest.raises(ValueError, match=r"several models"):
         tp.jit.load(folder / "model")
 

@@ -43,10 +43,15 @@ def a_list_that_doubles(w, _):
 
 
 def many_sizes(w, _):
-    x, sizes = w.input([1]), w.input([1024], "i64")
-    for _ in range(30):
-        x = w.op("tile", x, sizes, out=[1])
-    return x
+    sizes = w.input([1024], "i64")
+    for _ in range(8):
+        sizes = w.op("0.combine", sizes, sizes)
+    return w.op("tile", w.input([1]), sizes)
+
+
+def many_sections(w, _):
+    sections = w.op("0.combine", *[w.full([1024], 0, "int64")] * 400)
+    return w.op("split", w.full([0] + [1] * 15), sections, w.integers(0))
 
 
 def many_wide_constants(w, _):
@@ -61,6 +66,7 @@ COSTLY = [
     many_dimensions,
     a_list_that_doubles,
     many_sizes,
+    many_sections,
     many_wide_constants,
 ]
 
@@ -80,9 +86,16 @@ def load_costly_programs():
             writer.save(folder, build(writer, folder))
             assert (folder / "model.json").stat().st_size < 6000, build
             assert peak_memory(lambda folder=folder: load(folder)) < 100e6, build
-    assert outcomes == ["GraphModule", "is", "is", "declares", "has", "needs", "GraphModule"], (
-        outcomes
-    )
+    assert outcomes == [
+        "GraphModule",
+        "is",
+        "is",
+        "declares",
+        "has",
+        "needs",
+        "is",
+        "GraphModule",
+    ], outcomes
 
 
 def test_small_files_cost_little():

@@ -261,3 +261,12 @@ def test_where_paddles_kernels_give_what_nobody_can_want(paddle, tmp_path):
     ]:
         values = torch.cat([each.double().flatten() for each in results]).tolist()
         assert values == pytest.approx(expected, abs=1e-3, nan_ok=True)
+
+
+def test_sizes_from_a_tensor_may_hold_paddles_marks(paddle, tmp_path):
+    def forward(x, s):
+        return [x.reshape([s[0], -1, 2]), *x.split([s[1], 1], 1)]
+
+    inputs = torch.randn(3, 4), torch.tensor([0, -1], dtype=torch.int32)
+    folder = save(wrap(forward), tmp_path, inputs)
+    assert_agree(tp.jit.load(folder)(*inputs), predictor(folder)(*inputs))

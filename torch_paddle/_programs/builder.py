@@ -11,7 +11,9 @@ from torch.overrides import TorchFunctionMode
 
 from torch_paddle._programs import modules, naming, precision
 from torch_paddle._programs.fusion import readers_of
-from torch_paddle._programs.program import Program, Variable, Weight, require
+from torch_paddle._programs.program import Program, RefusalError, Variable, Weight, require
+
+FREE_NODES, BYTES_PER_NODE = 2**13, 4
 
 # Translations run on proxies, or on tensors when they are folded. They are typed as the latter.
 Size: TypeAlias = int
@@ -83,6 +85,20 @@ def may_be(size: Size | None, number: int) -> bool:
     return not is_known(size) or size == number
 
 
+class _BoundedTracer(fx.proxy.GraphAppendingTracer):
+    """One operation can make thousands of nodes, so a small file could make millions."""
+
+    def __init__(self, graph: fx.Graph, program: Program) -> None:
+        super().__init__(graph)
+        self._count, self._limit = 0, FREE_NODES + program.size // BYTES_PER_NODE
+
+    def create_node(self, *args: Any, **kwargs: Any) -> fx.Node:  # noqa: ANN401
+        self._count += 1
+        if self._count > self._limit:
+            raise RefusalError(f"needs more than its size's limit of {self._limit:,} nodes")
+        return super().create_node(*args, **kwargs)
+
+
 class SkippingInitialization(TorchFunctionMode):
     """A new layer's weights are replaced at once, so drawing them would only move the generator."""
 
@@ -106,6 +122,7 @@ class Builder:
         is_wide: Whether the present operation's results are wide. A translation may set it.
         result: The first result of the present operation, as the program declares it.
         result_count: How many it has.
+        conversions: What brings the present operation's operands to one precision.
         shared: The weights that several operations read.
         given: The inputs, and then the weights.
         constants: The paths of the buffers that were folded, once it has finished.
@@ -120,7 +137,8 @@ class Builder:
         readers = readers_of(program)
         self.shared = {v for v in program.weights.values() if len(readers[v]) > 1}
         self.constants: set[str] = set()
-        self._tracer = fx.proxy.GraphAppendingTracer(self.graph)
+        self.conversions: dict[Value, Callable[[Any], Any]] = {}
+        self._tracer = _BoundedTracer(self.graph, program)
         self._members: list[tuple[str, nn.Module | Weight | Tensor]] = []
         self._unrounded: dict[Tensor, nn.Module] = {}
         self._numbers: dict[object, int] = {}
@@ -160,7 +178,8 @@ class Builder:
             case Integers(items, is_scalar):
                 parts = [self.full([], n, value.variable.dtype, value.is_wide) for n in items]
                 content = parts[0] if is_scalar else self.call(torch.stack, parts)
-        return _Declared(content, value.variable.dtype, value.shape)
+        declared = _Declared(content, value.variable.dtype, value.shape)
+        return self.conversions[value](declared) if value in self.conversions else declared
 
     def constant(self, tensor: Tensor) -> Any:  # noqa: ANN401
         is_wide = self.is_wide and tensor.dtype == torch.float32

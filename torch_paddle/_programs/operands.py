@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_paddle._programs import modules
+from torch_paddle._programs import modules, precision
 from torch_paddle._programs.builder import Builder, Integers, Scalar, Sizes, Value
-from torch_paddle._programs.program import Variable, require
+from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import Translation, UnsupportedError
 
 MAX_INTEGERS = 1024
@@ -28,6 +28,8 @@ def numbers(operand: Any) -> list[Any] | None:  # noqa: ANN401
     """The items of a literal, a short constant or a shape. None if they are only in a tensor."""
     if isinstance(operand, list):
         parts = [numbers(each) for each in operand]
+        total = sum(len(part or []) for part in parts)
+        require(total <= len(operand) + MAX_INTEGERS, "has a list of too many integers")
         return None if None in parts else [item for part in parts for item in part or []]
     if type(operand) in (bool, int, float):
         return [operand]
@@ -63,7 +65,10 @@ def _constants(_g: Builder, operand: Any) -> list[float]:  # noqa: ANN401
 def scalar(g: Builder, operand: Any) -> Scalar:  # noqa: ANN401
     if (known := numbers(operand)) is not None:
         return shortest_float32(g, _only(known))  # type: ignore[no-any-return]
-    return g.tensor(_value(g, operand)).reshape([])  # type: ignore[no-any-return]
+    x: Tensor = g.tensor(_value(g, operand)).reshape([])
+    # Paddle converts it to the result's dtype, where torch would promote integers.
+    is_kept = g.result.dtype.is_floating_point or g.result.dtype == operand.variable.dtype
+    return x if is_kept else x.to(g.result.dtype)
 
 
 def _only(items: list[Any]) -> Any:  # noqa: ANN401
@@ -107,7 +112,9 @@ def values_in(given: list[Any]) -> list[Value]:
     return [value for each in nested for value in each if isinstance(value, Value)]
 
 
-def arguments(g: Builder, translation: Translation, given: list[Any]) -> list[object]:
+def arguments(
+    g: Builder, translation: Translation, given: list[Any], attributes: dict[str, Any]
+) -> list[object]:
     """The translation's positional arguments."""
     positional = [p for p in translation.parameters if p.kind is not p.KEYWORD_ONLY]
     args: list[object] = [g] if positional and positional[0].annotation == "Builder" else []
@@ -115,8 +122,8 @@ def arguments(g: Builder, translation: Translation, given: list[Any]) -> list[ob
     if not sum(p.default is p.empty for p in positional) <= len(given) <= len(positional):
         raise UnsupportedError(f"with {len(given)} operands")
     kinds = [p.annotation for p in positional][: len(given)]
-    if g.is_wide and not (g.is_folding or translation.promotes):
-        given = _in_one_precision(g, kinds, given)
+    if not g.is_folding:
+        g.conversions = _conversions(g, translation, kinds, given, attributes)
     reasons: list[str] = []
     for kind, operand in zip(kinds, given, strict=True):
         require(operand is not None or kind.endswith("None"), "lacks an operand")
@@ -130,25 +137,30 @@ def arguments(g: Builder, translation: Translation, given: list[Any]) -> list[ob
     return args
 
 
-def _in_one_precision(g: Builder, kinds: list[str], given: list[Any]) -> list[Any]:
-    """A wide operand that meets a weight takes the model's dtype, and otherwise widens the rest."""
+def _conversions(
+    g: Builder,
+    translation: Translation,
+    kinds: list[str],
+    given: list[Any],
+    attributes: dict[str, Any],
+) -> dict[Value, Callable[[Any], Any]]:
+    """A wide operand that meets a layer takes the model's dtype, and otherwise widens the rest."""
+    literals = [each for each in [*given, *attributes.values()] if type(each) is float]
+    has_wide_number = any(map(precision.is_beyond_half, literals))
+    if not (g.is_wide or has_wide_number):
+        return {}
     are_tensors = ["Tensor" in kind or "Value" in kind for kind in kinds]
     tensors = values_in(list(itertools.compress(given, are_tensors)))
-    floats = {value for value in tensors if value.variable.dtype == torch.float32}
-    if len(floats) < 2:
-        return given
-    has_weight = any(value.is_weight for value in floats)
-
-    def converted(operand: Any) -> Any:  # noqa: ANN401
-        if isinstance(operand, list):
-            return [converted(each) for each in operand]
-        if operand not in floats or (has_weight and not operand.is_wide):
-            return operand
-        x = (g.narrowed if has_weight else g.widened)(g.tensor(operand))
-        return Value(Variable(torch.float32, operand.shape), x, not has_weight)
-
-    g.is_wide = not has_weight
-    return [converted(x) if is_one else x for x, is_one in zip(given, are_tensors, strict=True)]
+    floats = [value for value in tensors if value.variable.dtype == torch.float32]
+    if not translation.promotes and any(value.is_weight for value in floats):
+        g.is_wide = False
+        return {value: g.narrowed for value in floats if value.is_wide}
+    if not translation.promotes and len(floats) > 1:
+        return dict.fromkeys(floats, g.widened)
+    # torch promotes to neither a number nor a tensor without dimensions.
+    if has_wide_number or any(v.is_wide and set(v.shape) <= {1} for v in values_in(given)):
+        return {value: g.widened for value in floats if not value.is_wide}
+    return {}
 
 
 def dim_of(x: Tensor, axis: int) -> int:

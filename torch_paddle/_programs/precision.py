@@ -13,20 +13,30 @@ from torch import Tensor, fx, nn
 
 from torch_paddle import _torch_private
 
-_LARGEST_HALF = torch.finfo(torch.float16).max
+_SMALLEST_HALF, LARGEST_HALF = 2**-24, torch.finfo(torch.float16).max
+_FLOAT32_MAX = torch.finfo(torch.float32).max
 # Programs use such numbers for infinity, in masks and bounds.
 _AS_GOOD_AS_INFINITE = 1e9
 
 
 def overflows_half(value: float) -> bool:
-    return _LARGEST_HALF < abs(value) < _AS_GOOD_AS_INFINITE
+    return LARGEST_HALF < abs(value) < _AS_GOOD_AS_INFINITE
 
 
-def has_large_numbers(constant: Tensor) -> bool:
+def needs_float32(value: float) -> bool:
+    """Whether float16 would make a constant infinite, or an epsilon 0."""
+    return overflows_half(value) or 0 < abs(value) < _SMALLEST_HALF
+
+
+def is_beyond_half(value: float) -> bool:
+    """For a number that torch takes as an argument, and then refuses to make infinite."""
+    return needs_float32(value) or LARGEST_HALF < abs(value) < _FLOAT32_MAX
+
+
+def constant_needs_float32(constant: Tensor) -> bool:
     if constant.dtype != torch.float32 or not constant.numel():
         return False
-    bounds = [constant] if constant.numel() == 1 else constant.aminmax()
-    return any(overflows_half(float(bound)) for bound in bounds)
+    return needs_float32(float(constant if constant.numel() == 1 else constant.abs().max()))
 
 
 def is_exact_in_half(constant: Tensor) -> bool:
@@ -74,7 +84,7 @@ def guard_large_weights(graph: fx.Graph, root: nn.Module, constants: set[str]) -
         if path in constants or witness in checked or tensor.dtype.itemsize < 4:
             continue
         low, high = map(float, tensor.detach().aminmax()) if tensor.numel() else (0, 0)
-        if overflows_half(low) or _LARGEST_HALF < high < torch.inf:
+        if overflows_half(low) or LARGEST_HALF < high < torch.inf:
             checked.add(witness)
             layer = _owner(root, path)
             if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d):

@@ -116,9 +116,11 @@ def _evaluate(
             return Integers(x, not shape)
         case "squeeze", _:
             return Integers(x, len(x) == 1)
-        case "slice", [[int() as start], [int() as end]] if start in places:
-            is_index = bool(attributes.get("decrease_axis"))
-            return Integers(x[start:][:1] if is_index else x[start:end], is_index)
+        case "slice", [[int() as start], [int() as end]]:
+            if not attributes.get("decrease_axis"):
+                return Integers(x[start:end])
+            require(start in places, "takes a size that its operand lacks")
+            return Integers([x[start]], True)
         case "gather" | "index_select", [indices, *_] if all(i in places for i in indices):
             return Integers([x[int(index)] for index in indices], are_scalars[1])
         case "split_with_num", _ if attributes["num"] == len(x):

@@ -37,9 +37,8 @@ from torch_paddle._programs.registry import TRANSLATIONS, Translation, Unsupport
 
 # In elements. A constant beyond a limit is computed at run time.
 MAX_FOLDED, MAX_FOLDED_IN_ALL = 2**20, 2**24
-# What any program may make, and what it may make for each byte of its file.
+# What any program may fold, and what it may fold for each byte of its file.
 FREE_FOLDED_BYTES, FOLDED_BYTES_PER_BYTE = 2**25, 2**11
-FREE_NODES, NODES_PER_BYTE = 2**13, 1 / 4
 
 _COPIES = {"assign", "assign_out"}
 
@@ -58,8 +57,7 @@ class Translator:
         self.builder = self._g = g = Builder(program)
         self._elements_left = MAX_FOLDED_IN_ALL
         self._bytes_left = FREE_FOLDED_BYTES + FOLDED_BYTES_PER_BYTE * program.size
-        self._max_nodes = FREE_NODES + int(NODES_PER_BYTE * program.size)
-        self._moved_nodes = self._depth = 0
+        self._depth = 0
         # A string tells why a result is not to be had.
         self._values: collections.ChainMap[Variable, Value | str] = collections.ChainMap()
         self._values.update((value.variable, value) for value in g.given)
@@ -91,11 +89,6 @@ class Translator:
                 # What follows is translated too, so that the list is complete.
                 for variable in variables(operation.outputs):
                     self._bind(variable, self._unknown())
-            self._check_nodes()
-
-    def _check_nodes(self) -> None:
-        if len(self._g.graph.nodes) + self._moved_nodes > self._max_nodes:
-            raise RefusalError(f"needs more than its size's limit of {self._max_nodes:,} nodes")
 
     def _unknown(self) -> fx.Proxy:
         unknown: fx.Proxy = self._g.proxy(self._g.graph.call_function(object))
@@ -132,6 +125,8 @@ class Translator:
             except DamageError:
                 if not reasons:
                     raise
+            finally:
+                self._g.conversions = {}
         return reasons
 
     def _emit(
@@ -155,7 +150,9 @@ class Translator:
         if result is None and all(isinstance(value.content, Tensor) for value in values):
             result = self._fold(translation, given, attributes)
         if result is None:
-            result = translation.function(*operands.arguments(g, translation, given), **attributes)
+            result = translation.function(
+                *operands.arguments(g, translation, given, attributes), **attributes
+            )
         results = result if isinstance(result, tuple) else (result,)
         for index, output in enumerate(operation.outputs):
             content = results[index] if index < len(results) else None
@@ -169,7 +166,7 @@ class Translator:
             return None
         g.is_folding = True
         try:
-            args = operands.arguments(g, translation, given)
+            args = operands.arguments(g, translation, given, attributes)
             check_size(size := max(translation.fold_size(*args, **attributes), 0))
             # A cast can make the result wider than the program declares.
             dtype = attributes.get("dtype") or g.result.dtype
@@ -185,7 +182,9 @@ class Translator:
         except (RuntimeError, IndexError, ValueError, OverflowError) as error:
             # A slip of ours raises on proxies too. Otherwise it was torch that refused the values.
             g.is_folding = False
-            translation.function(*operands.arguments(g, translation, given), **attributes)
+            translation.function(
+                *operands.arguments(g, translation, given, attributes), **attributes
+            )
             raise UnsupportedError(
                 f"on constants that torch refuses: {quoted(str(error))}"
             ) from None
@@ -217,7 +216,7 @@ class Translator:
                 content = (items[0] if content.is_scalar else items).to(output.dtype)
             if isinstance(content, Tensor):
                 check_shape(content.shape)
-                is_wide = is_wide or precision.has_large_numbers(content)
+                is_wide = is_wide or precision.constant_needs_float32(content)
             is_wide = output.dtype == torch.float32 and (is_wide or isinstance(content, Integers))
             is_reason = isinstance(content, str)
             self._values[output] = content if is_reason else Value(output, content, is_wide)
@@ -230,7 +229,6 @@ class Translator:
         require(isinstance(variable, Variable), "has a result that is not a tensor")
         value = self._read(variable)
         tensor = self._g.tensor(value)
-        self._check_nodes()
         is_held = isinstance(value.content, Tensor) or tensor.node.op == "get_attr"
         node: fx.Node = (tensor.clone() if is_held and self._depth == 0 else tensor).node
         return node
@@ -269,9 +267,7 @@ class Translator:
             ]
         finally:
             self._values, self._depth = self._values.parents, self._depth - 1
-        nodes = nodes_after(mark)
-        self._moved_nodes += len(nodes)
-        outlined = outline(graph, nodes, results)
+        outlined = outline(graph, nodes_after(mark), results)
         graph.erase_node(mark)
         return outlined
 

@@ -38,6 +38,7 @@ def large_numbers(r):
         lambda *x: (x[3].astype("int64") * 15).prod(1),
         lambda *x: [x[0].floor(), x[0].ceil(), x[0].isnan()],
         lambda *x: x[3].astype("int64") ** 4,
+        lambda *x: paddle.scale(x[2], (x[3][0, :1] * 0).astype("float32") + 1.5),
         lambda *x: x[2].astype("float32") % paddle.full([], 3.0),
         lambda *x: x[2].astype("float32") % x[3].astype("float32"),
         lambda *x: x[3].astype("float32") // paddle.full([], 0.1),
@@ -69,6 +70,7 @@ def empty_batches(r):
     calls = [
         lambda x: [paddle.any(x > 0.5), paddle.all(x > 0.5), (x > 0).any(0), (x > 0).all(1)],
         lambda x: [x.sum(), x.sum(0), x.sum(1), x.prod(0), x.mean(1), x.max(1), x.argmax(1)],
+        lambda x: x.mean(0),
         lambda x: [x.cumsum(0), F.softmax(x)],
         lambda x: [x.reshape([0, -1, 2]), x.reshape([-1, 2]), x.flatten(), x.unsqueeze(1)],
         lambda x: [*x.split(2, 1), *x.unbind(1), x[:, 1:] * 1, x.flip([0]), x.roll(1, 0)],
@@ -99,6 +101,7 @@ def what_torch_refuses(r):
         lambda x: F.pad(x, [1, -1, -1, 2], "circular"),
         lambda x: F.interpolate((x * 9).astype("int64"), [7, 7]),
         lambda x: paddle.take_along_axis(x, (x > 0).astype("int64") - 1, 1, broadcast=False),
-        lambda x: paddle.sign(x.log()),
+        lambda x: [paddle.sign(x.log()), x.log().max(1), x.log().min([2, 3])],
+        lambda x: F.instance_norm(x[:, :, 0, :1] * 999),
     ]
     return Case(calls, [torch.randn(2, 4, 5, 5)], (0, 2, 3), [groups, instances])

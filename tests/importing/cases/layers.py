@@ -92,6 +92,9 @@ def pooling(r):
         lambda x: F.max_pool2d(x, 2, return_mask=True),
         lambda x: F.max_pool2d(x, 3, 2, 1, return_mask=True),
         lambda x: F.adaptive_avg_pool2d(x, 3),
+        # At the smallest size, these get one row.
+        lambda x: F.max_pool2d(x.tile([4, 1])[:, :, 15:], 2),
+        lambda x: F.avg_pool2d(x.tile([4, 1])[:, :, 15:], 2, exclusive=False),
         lambda x: F.adaptive_avg_pool2d(x, [1, 11]),
     ]
     others = [[torch.randn(1, 3, 4, 5)], [torch.randn(2, 3, 26, 33)]]

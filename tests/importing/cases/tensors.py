@@ -70,6 +70,7 @@ def creation(r):
         lambda x: (paddle.arange(6).reshape([2, 3]).tile([2, 1]) - 2).astype("float32").exp(),
         lambda x: F.one_hot(x.argmax(1), 17),
         paddle.shape,
+        lambda x: 1 / x,
     ]
     # The length of a decimal range depends on how its quotient is rounded.
     for index in range(16):

@@ -1,7 +1,7 @@
-"""Arithmetic that would lose digits in ONNX.
+"""Arithmetic that would lose digits or NaN in ONNX.
 
 torch's exporter rounds a quotient of floats before it takes the remainder, and onnxruntime reduces
-integers in float64.
+integers in float64, and gives no NaN for a mean of nothing or an extreme of NaN.
 """
 
 import torch
@@ -50,3 +50,23 @@ class IntegerProduct(nn.Module):
             factors = factors.narrow(dim, 0, half) * factors.narrow(dim, half, half)
         product = factors * x.sign().prod(dim, True)
         return product if keepdim else product.squeeze(dim)
+
+
+class Mean(nn.Module):
+    def forward(self, x: Tensor, dims: list[int], keepdim: bool) -> Tensor:
+        mean = x.mean(dims, keepdim)
+        if not is_exporting():
+            return mean
+        return mean.masked_fill(x.new_full([], x.numel(), dtype=torch.int64) == 0, float("nan"))
+
+
+class Extreme(nn.Module):
+    def __init__(self, is_max: bool) -> None:
+        super().__init__()
+        self.is_max = is_max
+
+    def forward(self, x: Tensor, dims: list[int], keepdim: bool) -> Tensor:
+        found = x.amax(dims, keepdim) if self.is_max else x.amin(dims, keepdim)
+        if not is_exporting():
+            return found
+        return found.masked_fill(x.isnan().to(x.dtype).sum(dims, keepdim) > 0, float("nan"))

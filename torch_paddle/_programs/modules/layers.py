@@ -13,6 +13,11 @@ def _exact(x: Tensor, channels: int) -> Tensor:
     return x * 0 if are_known(sizes) and max(sizes) == 1 else x
 
 
+class SingleValue(nn.Module):
+    def forward(self, x: Tensor, channels: int) -> Tensor:
+        return _exact(x, channels)
+
+
 class GroupNorm(nn.GroupNorm):
     """torch's own refuses a group of one value."""
 

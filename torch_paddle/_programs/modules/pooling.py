@@ -60,9 +60,11 @@ class Pool2d(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         top, left = self.padding[0], self.padding[2]
+        # An export may assume two pixels, since onnxruntime treats one as Paddle does.
+        is_small = max(self.window[0] - 2 * top, self.window[1] - 2 * left) <= 2
         if (
             self.is_plain
-            and are_known([x.size(2), x.size(3)])
+            and (is_small or are_known([x.size(2), x.size(3)]))
             and x.size(2) + 2 * top >= self.window[0]
             and x.size(3) + 2 * left >= self.window[1]
         ):

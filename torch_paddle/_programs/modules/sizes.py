@@ -52,6 +52,13 @@ class Item(nn.Module):
         return as_size(x)
 
 
+class Marked(nn.Module):
+    """For a size that is read from a tensor, and may be Paddle's mark for `otherwise`."""
+
+    def forward(self, size: int, mark: int, otherwise: int) -> int:
+        return otherwise if not is_exporting() and size == mark else size
+
+
 class Squeeze(nn.Module):
     """The ONNX exporter takes a size that varies for another than 1, unless it is asked."""
 

@@ -49,6 +49,26 @@ def full_like(g: Builder, x: Tensor, value: Scalar, *, dtype: torch.dtype | None
 
 
 @translates()
+def full_batch_size_like(
+    g: Builder,
+    x: Tensor,
+    *,
+    shape: list[int],
+    dtype: torch.dtype,
+    value: float | bool,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+) -> Tensor:
+    """Paddle saves a number beside a tensor as this, if the batch varies."""
+    require(0 <= output_dim_idx < len(shape), "has no place for the batch")
+    batch = x.size(operands.dim_of(x, input_dim_idx))
+    sizes = [batch if dim == output_dim_idx else size for dim, size in enumerate(shape)]
+    if any(is_known(size) and size < 0 for size in sizes):
+        raise UnsupportedError("with more than one size that varies")
+    return _filled(g, value, sizes, dtype=dtype)
+
+
+@translates()
 def full_int_array(*, value: list[int], dtype: torch.dtype) -> Tensor:
     return constant_tensor(list(value), [-1] if value else [0], dtype)
 

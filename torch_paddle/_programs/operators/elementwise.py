@@ -109,14 +109,8 @@ def constant_tensor(values: list[float], shape: list[int], dtype: torch.dtype) -
 
 def fits_any_dtype(g: Builder, value: float, dtype: torch.dtype) -> bool:
     """After .half(), torch refuses a number beyond float16, so it goes into a buffer."""
-    g.is_wide |= precision.overflows_half(value)
-    return not dtype.is_floating_point or abs(value) <= torch.finfo(torch.float16).max
-
-
-def _restored(g: Builder, result: Tensor, *scalars: Scalar) -> Tensor:
-    """An integer tensor may have met a floating-point scalar that is computed at run time."""
-    is_exact = g.result.dtype.is_floating_point or all(isinstance(s, int | float) for s in scalars)
-    return result if is_exact else result.to(g.result.dtype)
+    g.is_wide |= precision.needs_float32(value)
+    return not dtype.is_floating_point or abs(value) <= precision.LARGEST_HALF
 
 
 @translates(fold_size=broadcast, promotes=True)
@@ -187,16 +181,14 @@ def add_n(x: list[Tensor]) -> Tensor:
 
 
 @translates(fold_size=sum_of_elements)
-def scale(
-    g: Builder, x: Tensor, factor: Scalar, *, bias: float = 0.0, bias_after_scale: bool = True
-) -> Tensor:
+def scale(x: Tensor, factor: Scalar, *, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
     factor, offset = in_dtype(factor, x.dtype), in_dtype(bias, x.dtype)
     if x.dtype == torch.bool and offset:
         return torch.ones_like(x) if bias_after_scale else torch.ones_like(x) * factor
     if offset and not bias_after_scale:
         x = x + offset
     if not (isinstance(factor, int | float) and factor == 1):
-        x = _restored(g, x * factor, factor)
+        x = x * factor
     return x + offset if offset and bias_after_scale else x
 
 
@@ -216,7 +208,7 @@ def clip(g: Builder, x: Tensor, low: Scalar, high: Scalar) -> Tensor:
         return x.clamp(**bounds) if bounds else x
     for side, bound in bounds.items():
         x = x.clamp(**{side: bound})
-    return _restored(g, x, low, high)
+    return x
 
 
 def _largest(dtype: torch.dtype) -> float:

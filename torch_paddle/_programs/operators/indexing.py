@@ -158,7 +158,7 @@ def set_value(
     values: list[float | bool],
 ) -> Tensor:
     constant = constant_tensor(values, shape if values[1:] else [], x.dtype)
-    x = g.widened(x) if precision.has_large_numbers(constant) else x
+    x = g.widened(x) if precision.constant_needs_float32(constant) else x
     value = g.constant(constant)
     return set_value_with_tensor(
         g,

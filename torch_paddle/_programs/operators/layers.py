@@ -10,7 +10,7 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
 from torch_paddle._programs import modules
-from torch_paddle._programs.builder import Builder, Value, is_known, may_be
+from torch_paddle._programs.builder import Builder, Value, may_be
 from torch_paddle._programs.operands import dim_of, require_rank
 from torch_paddle._programs.operators.convolution import Count, channels_first, restore
 from torch_paddle._programs.program import Weight, require
@@ -157,7 +157,8 @@ def instance_norm(
         result: Tensor = g.layer(layer, weight=scale, bias=bias)(x)
         return result
     rows = x if x.ndim > 2 else x.unsqueeze(2)
-    rows = rows * 0 if all(is_known(size) and size == 1 for size in x.shape[2:]) else rows
+    if all(may_be(size, 1) for size in x.shape[2:]):
+        rows = g.layer(modules.SingleValue())(rows, 1)
     out = torch.instance_norm(rows, *_tensors(g, scale, bias), None, None, True, 0.0, epsilon, True)
     return out if x.ndim > 2 else out.squeeze(2)
 

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx
 
 from torch_paddle._programs import modules
 from torch_paddle._programs.builder import Builder, Size, Sizes, is_known, may_be
@@ -22,17 +22,25 @@ def _is(size: Size, number: int) -> bool:
     return is_known(size) and size == number
 
 
+def _is_read(size: object) -> bool:
+    """Whether it is an element of a tensor, and so may hold one of Paddle's marks."""
+    return isinstance(size, fx.Proxy) and size.node.op == "call_module"
+
+
 @translates(fold_size=sum_of_elements)
-def reshape(x: Tensor, shape: Sizes) -> Tensor:
+def reshape(g: Builder, x: Tensor, shape: Sizes) -> Tensor:
     """A size of 0 stands for the present one."""
     copied = [dim for dim, size in enumerate(shape) if _is(size, 0)]
     require(all(dim < x.ndim for dim in copied), "keeps a size that its operand lacks")
     sizes = [x.size(dim) if dim in copied else size for dim, size in enumerate(shape)]
+    for dim, size in enumerate(shape[: x.ndim]):
+        if _is_read(size):
+            sizes[dim] = g.layer(modules.Marked())(size, 0, x.size(dim))
     free = [dim for dim, size in enumerate(shape) if _is(size, -1)]
     # torch could not infer the free size if a copied one turned out empty.
     if free and any(may_be(x.shape[dim], 0) for dim in copied):
         rest = [x.size(dim) for dim in range(x.ndim) if dim not in copied]
-        given = [size for dim, size in enumerate(shape) if dim not in [*copied, free[0]]]
+        given = [size for dim, size in enumerate(sizes) if dim not in [*copied, free[0]]]
         require(all(not _is(size, -1) for size in given), "leaves several sizes open")
         sizes[free[0]] = aside(operator.floordiv, product(rest), product(given))
     return x.reshape(sizes)
@@ -98,10 +106,18 @@ def stack(x: list[Tensor], *, axis: int = 0) -> Tensor:
 
 
 @translates(fold_size=sum_of_elements)
-def split(x: Tensor, sections: Sizes, axis: int) -> tuple[Sequence[Tensor]]:
+def split(g: Builder, x: Tensor, sections: Sizes, axis: int) -> tuple[Sequence[Tensor]]:
+    require(len(sections) == g.result_count, "has too few or many results")
     known = [size for size in sections if not _is(size, -1)]
     require(len(known) >= len(sections) - 1, "leaves several sizes open")
     sizes = [x.size(axis) - sum(known) if _is(size, -1) else size for size in sections]
+    if any(map(_is_read, sizes)):
+        left = aside(
+            operator.sub,
+            x.size(axis),
+            functools.reduce(functools.partial(aside, operator.add), sizes, 1),
+        )
+        sizes = [g.layer(modules.Marked())(n, -1, left) if _is_read(n) else n for n in sizes]
     return (x.split_with_sizes(sizes, axis),)
 
 

@@ -90,7 +90,6 @@ def multi_dot(g: Builder, x: list[Tensor]) -> Tensor:
 
 def _rank(g: Builder, x: Tensor, hermitian: bool, tol: Scalar | None, *others: object) -> Tensor:
     """`others` are atol and rtol, if the operator has them."""
-    rank: Tensor
     if library.is_loaded:
         rank = g.call(ops.matrix_rank, x, tol, hermitian, *others)
     else:
@@ -98,9 +97,8 @@ def _rank(g: Builder, x: Tensor, hermitian: bool, tol: Scalar | None, *others: o
             atol = g.full([], tol, x.dtype.to_real(), True) if isinstance(tol, float) else tol
             others = atol, torch.zeros_like(atol)
         rank = g.layer(portable.MatrixRank(), "matrix_rank")(x, hermitian, *others or (None, None))
-    if g.writer.has_int32_ranks:
-        rank = rank.int()
-    return rank
+    result: Tensor = rank.int() if g.writer.has_int32_ranks else rank
+    return result
 
 
 @translates()

@@ -43,7 +43,9 @@ def pool2d(
     sizes = x.shape[1:3] if data_format == "NHWC" else x.shape[2:]
     x, is_max = channels_first(x, data_format), pooling_type == "max"
     window = [1, 1] if global_pooling else window
-    require(len(window) == 2 and min(filter(is_known, window), default=1) > 0, "has no window")
+    require(len(window) == 2, "has no window")
+    if any(is_known(side) and side < 1 for side in window):
+        raise UnsupportedError("with a side that was not known when it was saved")
     if global_pooling or adaptive:
         return restore(_adaptive(g, x, window, is_max), data_format)
     if not all(map(is_known, window)):

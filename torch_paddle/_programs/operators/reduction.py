@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import torch
@@ -26,9 +27,12 @@ def _as_declared(g: Builder, x: Tensor) -> Tensor:
     return x if dtype.is_floating_point or dtype == torch.int64 else x.to(dtype)
 
 
-def _reduction(method: str) -> Callable[..., Tensor]:
-    def translation(x: Tensor, axes: list[int], *, keepdim: bool = False) -> Tensor:
-        result: Tensor = getattr(x, method)(_dims(x, axes), keepdim)
+def _extreme(method: str) -> Callable[..., Tensor]:
+    def translation(g: Builder, x: Tensor, axes: list[int], *, keepdim: bool = False) -> Tensor:
+        reduce = getattr(x, method)
+        if x.dtype.is_floating_point:
+            reduce = functools.partial(g.layer(modules.Extreme(method == "amax"), method), x)
+        result: Tensor = reduce(_dims(x, axes), keepdim)
         return result
 
     return translation
@@ -64,7 +68,7 @@ def _position(method: str) -> Callable[..., Tensor]:
 
 
 for _name, _method in {"max": "amax", "min": "amin"}.items():
-    translates(_name, fold_size=sum_of_elements)(_reduction(_method))
+    translates(_name, fold_size=sum_of_elements)(_extreme(_method))
 for _name in ("argmax", "argmin"):
     translates(_name)(_position(_name))
 
@@ -113,7 +117,11 @@ def _sum(
 def mean(g: Builder, x: Tensor, axes: list[int], *, keepdim: bool = False) -> Tensor:
     if is_integer(x.dtype) or x.dtype == torch.bool:
         return x.double().mean(_dims(x, axes), keepdim).to(g.result.dtype)
-    return x.mean(_dims(x, axes), keepdim)
+    dims = _dims(x, axes)
+    if not x.ndim or all(is_known(x.shape[dim]) for dim in dims):
+        return x.mean(dims, keepdim)
+    averaged: Tensor = g.layer(modules.Mean(), "mean")(x, dims, keepdim)
+    return averaged
 
 
 @translates()

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
-from torch_paddle._programs import modules
+from torch_paddle._programs import modules, precision
 from torch_paddle._programs.builder import Builder, Sizes, is_known
 from torch_paddle._programs.operands import require_rank
 from torch_paddle._programs.operators.convolution import channels_first, restore
@@ -119,8 +119,9 @@ def pad3d(
 
 
 @translates()
-def pad(x: Tensor, value: float, *, paddings: list[int]) -> Tensor:
+def pad(g: Builder, x: Tensor, value: float, *, paddings: list[int]) -> Tensor:
     """Paddle starts at the first dimension, and torch at the last."""
     require(len(paddings) == 2 * x.ndim, "lacks a padding")
+    x = g.widened(x) if precision.is_beyond_half(value) else x
     pairs = zip(paddings[-2::-2], paddings[::-2], strict=True)
     return F.pad(x, [side for pair in pairs for side in pair], value=float(value))

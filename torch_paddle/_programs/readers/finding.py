@@ -72,7 +72,7 @@ def candidates(caller: str, path: Path) -> tuple[list[File], list[File]]:
         return _for_file(caller, path)
     files = in_folder(path.parent)
     prefix = _SUFFIX.sub("", path.as_posix()) if ".pdiparams" in path.name else path.as_posix()
-    named = [file for file in _programs(files, certain=True) if file.prefix == prefix]
+    named = [file for file in _programs(files, not path.exists()) if file.prefix == prefix]
     if not path.exists():
         if not named or prefix != path.as_posix():
             raise FileNotFoundError(
@@ -106,7 +106,8 @@ def _for_file(caller: str, path: Path) -> tuple[list[File], list[File]]:
     named = named or (_programs(files) if path.name in ("infer_cfg.yml", "deploy.yaml") else [])
     if not named:
         raise FileNotFoundError(
-            f"{caller}: no program is at {file.prefix}.json or {file.prefix}.pdmodel, for {path}"
+            f"{caller}: no program is at {file.prefix}.json or {file.prefix}.pdmodel, for {path}. "
+            "If it has another name, pass it, and these as weights="
         )
     return named, files
 

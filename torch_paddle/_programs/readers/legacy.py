@@ -83,6 +83,7 @@ FORMS = {
     "fill_constant": Form(
         "full_with_tensor", "ValueTensor|value ShapeTensor|*ShapeTensorList|shape"
     ),
+    "fill_constant_batch_size_like": Form("full_batch_size_like", "Input"),
     "flash_attn": Form("flash_attn", "q k v fixed_seed_offset attn_mask", "out softmax"),
     "flatten_contiguous_range": Form("flatten"),
     "flip": Form("flip"),
@@ -230,7 +231,7 @@ def _respell(form: Form, inputs: _Slots, attributes: dict[str, Any]) -> Form:
         if values := attributes.pop(key, None):
             attributes["values"] = values
     match form.name:
-        case "full_with_tensor":
+        case "full_with_tensor" | "full_batch_size_like":
             if text := attributes.pop("str_value", ""):
                 attributes["value"] = int(text) if text.lstrip("-").isdigit() else float(text)
         case "gather":
