@@ -107,6 +107,8 @@ lint-cpp: $(VENV)/installed
 		-extra-arg=-Qunused-arguments -extra-arg=-idirafter$(shell $(CXX) -print-file-name=include) '^(?!.*/_deps/)'
 	$(BIN)/clang-tidy --quiet examples/libtorch/*.cpp -- -std=c++20 \
 		-isystem ops/include -isystem $(TORCH)/include
+	$(BIN)/clang-tidy --quiet tests/arm/*.cpp -- -std=c++20 -I. \
+		-DTORCH_PADDLE_ISA=kBaseline -DTORCH_PADDLE_VECTOR_BYTES=16
 
 format: $(VENV)/installed
 	$(BIN)/ruff check --fix
