@@ -14,6 +14,7 @@ from support.programs import assert_agree, predictor, save, trained, wrap
 from torch import nn
 
 import torch_paddle as tp
+from torch_paddle._ops.library import is_loaded
 from torch_paddle.testing import assert_model_parity
 
 SHAPES = {
@@ -124,6 +125,7 @@ def test_detach_stops_the_gradient(paddle, tmp_path):
     assert_model_parity(linear, tp.jit.load(folder), x)
 
 
+@pytest.mark.skipif(not is_loaded, reason="only replay gives both models the same masks")
 def test_in_training_it_drops_as_paddle_does(paddle, tmp_path):
     nets = paddle.nn
     net = nets.Sequential(
