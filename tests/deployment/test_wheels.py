@@ -115,4 +115,5 @@ def test_the_importer_from_the_wheel_without_a_library(environment):
         "-c", "import torch_paddle as tp; print(tp.__file__, tp._ops.library.is_loaded)"
     )
     assert printed == f"{environment.site}/torch_paddle/__init__.py False"
-    environment.pytest("tests/importing", *environment.folder.glob("tests/porting/test_load*"))
+    loaders = environment.folder.glob("tests/porting/test_load*")
+    environment.pytest("tests/importing", *loaders, "-k", os.environ.get("IMPORTER_TESTS", ""))
