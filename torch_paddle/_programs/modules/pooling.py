@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
+from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from torch_paddle._programs.modules.sizes import are_known, is_exporting, larger
 
@@ -68,6 +69,7 @@ class Pool2d(nn.Module):
             and x.size(2) + 2 * top >= self.window[0]
             and x.size(3) + 2 * left >= self.window[1]
         ):
+            x = self._trimmed(x) if top + left == 0 else x
             if self.is_max:
                 return F.max_pool2d(x, self.window, self.stride, [top, left])
             return F.avg_pool2d(x, self.window, self.stride, [top, left], False, not self.exclusive)
@@ -75,13 +77,22 @@ class Pool2d(nn.Module):
         left, right = self._margins(x.size(3), 1)
         margins = [left, right, top, bottom]
         if self.is_max:
-            padded = F.pad(x, margins, value=float("-inf"))
+            padded = self._trimmed(F.pad(x, margins, value=float("-inf")))
             out = F.max_pool2d(padded, self.window, self.stride)
             # An empty window gives the lowest float32.
             return out.clamp(min=-3.4028234663852886e38) if x.element_size() >= 4 else out
-        means = F.avg_pool2d(F.pad(x, margins), self.window, self.stride)
+        means = F.avg_pool2d(self._trimmed(F.pad(x, margins)), self.window, self.stride)
         rows, columns = self._share(x, means, 0, top), self._share(x, means, 1, left)
         return means / (rows.unsqueeze(1) * columns)
+
+    def _trimmed(self, x: Tensor) -> Tensor:
+        """torch 2.11 exports pooling only for sizes that leave a remainder if the example does."""
+        if not is_scripting():  # noqa: SIM102
+            if is_exporting() and torch.__version__ < "2.12":
+                for dim, (window, stride) in enumerate(zip(self.window, self.stride), 2):  # noqa: B905
+                    length = (x.size(dim) - window) // stride * stride + window
+                    x = x.index_select(dim, torch.arange(length, device=x.device))
+        return x
 
     def _share(self, x: Tensor, means: Tensor, dim: int, before: int) -> Tensor:
         """How much of each window counts. As in Paddle, it is negative far outside the input."""

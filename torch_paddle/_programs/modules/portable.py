@@ -51,7 +51,7 @@ class Unique(nn.Module):
         if x.is_floating_point():  # NaN sorts last, and equals nothing.
             is_nan = keys.isnan()
             numbers = keys.masked_fill(is_nan, 0).flatten()
-            ranks = torch.unique(numbers, return_inverse=True)[1].reshape_as(keys)
+            ranks = torch.unique(numbers, return_inverse=True)[1].long().reshape_as(keys)
             serials = (places + 1) * (is_nan.sum(1) > 0)
             keys = torch.cat([ranks.masked_fill(is_nan, 2**31 - 1), serials.unsqueeze(1)], 1)
         _, inverse, counts = torch.unique(keys.long(), True, True, True, 0)

@@ -21,6 +21,13 @@ def _are_static(sizes: list[int]) -> bool:
     return all(map(has_static_value, sizes))
 
 
+def _is_one(size: int) -> bool:
+    """A size that comes from data has no value in an export, and counts as 1."""
+    from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
+
+    return has_free_unbacked_symbols(size) or size == 1
+
+
 def are_known(sizes: list[int]) -> bool:
     """Whether a branch on them holds for every input."""
     if not is_scripting():
@@ -63,8 +70,9 @@ class Squeeze(nn.Module):
     """The ONNX exporter takes a size that varies for another than 1, unless it is asked."""
 
     def forward(self, x: Tensor, dim: int) -> Tensor:
-        if not are_known([x.size(dim)]) and x.size(dim) == 1:
-            return x.reshape(x.shape[:dim] + x.shape[dim + 1 :])
+        if not is_scripting():  # noqa: SIM102
+            if not are_known([x.size(dim)]) and _is_one(x.size(dim)):
+                return x.reshape(x.shape[:dim] + x.shape[dim + 1 :])
         return x.squeeze(dim)
 
 

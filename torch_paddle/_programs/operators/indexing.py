@@ -134,7 +134,7 @@ def set_value_with_tensor(
     parts = [_flipped(x, ranges)]
     for each in ranges:
         parts.append(_part(parts[-1], [each]))
-    result = value.type_as(x).expand_as(parts.pop())
+    result = value.expand_as(parts.pop()).type_as(x)
     for (dim, start, end, step, _, is_index), whole in zip(ranges[::-1], parts[::-1], strict=True):
         if is_index:
             result = whole.select_scatter(result, dim, start)
