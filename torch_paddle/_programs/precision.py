@@ -83,7 +83,9 @@ def guard_large_weights(graph: fx.Graph, root: nn.Module, constants: set[str]) -
     for path, tensor, witness in list(_tensors(graph, root)):
         if path in constants or witness in checked or tensor.dtype.itemsize < 4:
             continue
-        low, high = map(float, tensor.detach().aminmax()) if tensor.numel() else (0, 0)
+        # On most weights, which are small, NumPy takes a fraction of torch's time.
+        values = tensor.detach().numpy()
+        low, high = float(values.min(initial=0)), float(values.max(initial=0))
         if overflows_half(low) or LARGEST_HALF < high < torch.inf:
             checked.add(witness)
             layer = _owner(root, path)

@@ -96,6 +96,8 @@ def broadcast(*args: object, **_: object) -> int:
 
 
 def _admits(hint: Any, value: object) -> bool:  # noqa: ANN401
+    if type(value) is hint and hint is not int:
+        return True
     origin, options = typing.get_origin(hint), typing.get_args(hint)
     if origin is typing.Literal:
         return any(type(value) is type(option) and value == option for option in options)

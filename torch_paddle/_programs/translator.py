@@ -116,8 +116,10 @@ class Translator:
             self._bind(operation.outputs[0], given[0].content, given[0].is_wide)
             return []
         # Without the attributes that it lacks, a translation can still tell what else it lacks.
-        attributes = {k: v for k, v in operation.attributes.items() if translation.admits(k, v)}
-        if not translation.missing(attributes):
+        attributes = operation.attributes
+        if reasons:
+            attributes = {k: v for k, v in attributes.items() if translation.admits(k, v)}
+        if not (reasons and translation.missing(attributes)):
             try:
                 self._emit(translation, operation, given, attributes)
             except UnsupportedError as error:
