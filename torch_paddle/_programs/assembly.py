@@ -22,7 +22,9 @@ def assemble(g: Builder, program: Program, outputs: str | Sequence[str] | None) 
     )
     inputs.check_inputs(g.graph, program.body.arguments)
     # Only a graph that needs our tracer names it, so that others unpickle without this package.
-    graph = fx.Graph(tracer_cls=modules.Tracer if _needs_tracer(g.graph, root) else None)
+    if not _needs_tracer(g.graph, root):
+        return fx.GraphModule(root, g.graph)
+    graph = fx.Graph(tracer_cls=modules.Tracer)
     graph.output(graph.graph_copy(g.graph, {}))
     return fx.GraphModule(root, graph)
 

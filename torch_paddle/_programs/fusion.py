@@ -30,7 +30,8 @@ def readers_of(program: Program) -> Readers:
 
 
 def prepare_layers(program: Program) -> None:
-    _respell_linears(program)
+    if any(op.name == "linear_v2" for block in program.body.blocks() for op in block.operations):
+        _respell_linears(program)
     readers = readers_of(program)
     for variable in program.weights.values():
         _transpose_for_linear(variable, readers[variable])

@@ -43,8 +43,10 @@ _INFIX = {
 
 
 def _unary(function: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
-    def translation(x: Tensor) -> Tensor:
-        return function(x)
+    def translation(g: Builder, x: Tensor) -> Tensor:
+        # This spares the search for proxies, which takes most of a small operation's time.
+        result: Tensor = g.call(function, x)
+        return result
 
     return translation
 
