@@ -32,7 +32,7 @@ set(TORCH_PADDLE_ISAS ${isas} PARENT_SCOPE)
 # These are built once. Every other source is built for each instruction set.
 file(GLOB portable_sources CONFIGURE_DEPENDS
   cpu/runtime/*.cpp cpu/tensor/unique/*.cpp cpu/linalg/chain_order.cpp
-  cpu/sampling/paddle_stream.cpp cpu/sampling/penalties.cpp)
+  cpu/sampling/random/paddle_stream.cpp cpu/sampling/logits/penalties.cpp)
 file(GLOB_RECURSE TORCH_PADDLE_VECTOR_KERNEL_SOURCES CONFIGURE_DEPENDS cpu/*.cpp)
 list(REMOVE_ITEM TORCH_PADDLE_VECTOR_KERNEL_SOURCES ${portable_sources})
 set(TORCH_PADDLE_VECTOR_KERNEL_SOURCES ${TORCH_PADDLE_VECTOR_KERNEL_SOURCES} PARENT_SCOPE)

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "kernels/common/sampling/random.h"
+#include "kernels/common/sampling/random/stream.h"
 
 namespace torch_paddle::detail {
 

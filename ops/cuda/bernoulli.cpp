@@ -1,4 +1,4 @@
-#include "kernels/cuda/sampling/bernoulli.h"
+#include "kernels/cuda/sampling/bernoulli/bernoulli.h"
 
 #include <ATen/cuda/EmptyTensor.h>
 #include <torch/library.h>

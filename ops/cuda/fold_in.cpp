@@ -1,4 +1,4 @@
-#include "kernels/cuda/sampling/fold_in.h"
+#include "kernels/cuda/sampling/random/fold_in.h"
 
 #include <ATen/cuda/EmptyTensor.h>
 #include <torch/library.h>

@@ -1,4 +1,4 @@
-#include "kernels/cuda/sampling/multinomial.h"
+#include "kernels/cuda/sampling/multinomial/multinomial.h"
 
 #include <ATen/cuda/EmptyTensor.h>
 #include <torch/library.h>

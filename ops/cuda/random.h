@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "kernels/common/sampling/random.h"
+#include "kernels/common/sampling/random/stream.h"
 #include "ops/cuda/call.h"
 
 namespace torch_paddle::detail {

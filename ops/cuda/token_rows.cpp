@@ -1,7 +1,7 @@
 #include <ATen/cuda/EmptyTensor.h>
 #include <torch/library.h>
 
-#include "kernels/cuda/sampling/token_jobs.h"
+#include "kernels/cuda/sampling/logits/launch.h"
 #include "ops/cuda/call.h"
 #include "ops/cuda/random.h"
 #include "ops/sampling/token_forms.h"

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "kernels/cpu/runtime/float_mode.h"
-#include "kernels/cpu/sampling/paddle_stream.h"
+#include "kernels/cpu/sampling/random/paddle_stream.h"
 
 namespace torch_paddle::detail {
 

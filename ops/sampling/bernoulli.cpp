@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "kernels/cpu/sampling/bernoulli.h"
+#include "kernels/cpu/sampling/bernoulli/bernoulli.h"
 #include "ops/core/checks.h"
 #include "ops/core/cpu.h"
 #include "ops/core/random.h"

@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "kernels/common/sampling/bernoulli.h"
+#include "kernels/common/sampling/bernoulli/bernoulli.h"
 
 namespace torch_paddle::detail {
 

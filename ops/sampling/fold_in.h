@@ -3,7 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
-#include "kernels/common/sampling/fold_in.h"
+#include "kernels/common/sampling/random/fold_in.h"
 
 namespace torch_paddle::detail {
 

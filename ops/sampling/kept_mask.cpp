@@ -2,7 +2,7 @@
 
 #include <torch/library.h>
 
-#include "kernels/common/sampling/gumbel.h"
+#include "kernels/common/sampling/logits/gumbel_max.h"
 #include "ops/sampling/token_forms.h"
 
 namespace torch_paddle {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/cpu/sampling/multinomial.h"
+#include "kernels/cpu/sampling/multinomial/multinomial.h"
 #include "ops/core/checks.h"
 #include "ops/core/cpu.h"
 #include "ops/core/random.h"

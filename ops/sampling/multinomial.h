@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "kernels/common/sampling/multinomial.h"
+#include "kernels/common/sampling/multinomial/multinomial.h"
 
 namespace torch_paddle::detail {
 

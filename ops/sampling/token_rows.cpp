@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "kernels/common/sampling/gumbel.h"
-#include "kernels/cpu/sampling/token_jobs.h"
+#include "kernels/common/sampling/logits/gumbel_max.h"
+#include "kernels/cpu/sampling/logits/launch.h"
 #include "ops/core/batch.h"
 #include "ops/core/checks.h"
 #include "ops/core/cpu.h"

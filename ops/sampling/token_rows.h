@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "kernels/common/sampling/penalties.h"
-#include "kernels/common/sampling/token_args.h"
+#include "kernels/common/sampling/logits/args.h"
+#include "kernels/common/sampling/logits/penalties.h"
 
 namespace torch_paddle::detail {
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <string_view>
 
-#include "kernels/common/sampling/gumbel.h"
+#include "kernels/common/sampling/logits/gumbel_max.h"
 #include "ops/core/checks.h"
 
 namespace torch_paddle::detail {

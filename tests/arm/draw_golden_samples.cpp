@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/common/sampling/fold_in.h"
+#include "kernels/common/sampling/random/fold_in.h"
 #include "tests/kernels/backends.h"
 #include "tests/kernels/multinomial_problem.h"
 

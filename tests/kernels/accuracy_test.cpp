@@ -6,9 +6,9 @@
 #include <limits>
 #include <numeric>
 
-#include "kernels/common/sampling/multinomial.h"
-#include "kernels/common/sampling/race.h"
-#include "kernels/cpu/sampling/row_blocks.h"
+#include "kernels/common/sampling/multinomial/multinomial.h"
+#include "kernels/common/sampling/multinomial/race.h"
+#include "kernels/cpu/sampling/multinomial/row_blocks.h"
 #include "tests/kernels/inputs.h"
 
 namespace torch_paddle::kernels::testing {

@@ -1,5 +1,5 @@
 // Random arrivals almost never tie, so these plant the ties.
-#include "kernels/cpu/sampling/arrival_sort.h"
+#include "kernels/cpu/sampling/multinomial/arrival_sort.h"
 
 #include <gtest/gtest.h>
 

@@ -4,9 +4,9 @@
 
 #include "kernels/cpu/linalg/matrix_rank.h"
 #include "kernels/cpu/nn/dropout.h"
-#include "kernels/cpu/sampling/bernoulli.h"
-#include "kernels/cpu/sampling/multinomial.h"
-#include "kernels/cpu/sampling/token_jobs.h"
+#include "kernels/cpu/sampling/bernoulli/bernoulli.h"
+#include "kernels/cpu/sampling/logits/launch.h"
+#include "kernels/cpu/sampling/multinomial/multinomial.h"
 
 namespace torch_paddle::kernels::testing {
 namespace {

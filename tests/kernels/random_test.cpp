@@ -1,11 +1,10 @@
-#include "kernels/cpu/sampling/random.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
-#include "kernels/cpu/sampling/paddle_stream.h"
+#include "kernels/cpu/sampling/random/paddle_stream.h"
+#include "kernels/cpu/sampling/random/philox.h"
 #include "tests/kernels/inputs.h"
 
 namespace torch_paddle::kernels::testing {

@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "kernels/common/sampling/pick_token.h"
+#include "kernels/common/sampling/logits/pick_token.h"
 #include "tests/kernels/backends.h"
 #include "tests/kernels/inputs.h"
 

@@ -5,8 +5,8 @@
 
 #include "kernels/common/floats.h"
 #include "kernels/common/portable.h"
-#include "kernels/common/sampling/bernoulli.h"
-#include "kernels/common/sampling/random.h"
+#include "kernels/common/sampling/bernoulli/bernoulli.h"
+#include "kernels/common/sampling/random/stream.h"
 
 namespace torch_paddle::kernels {
 

@@ -1,8 +1,8 @@
 #include "kernels/cpu/nn/dropout.h"
 
 #include "kernels/cpu/runtime/simd.h"
-#include "kernels/cpu/sampling/chunks.h"
-#include "kernels/cpu/sampling/random.h"
+#include "kernels/cpu/sampling/random/chunks.h"
+#include "kernels/cpu/sampling/random/philox.h"
 
 namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {

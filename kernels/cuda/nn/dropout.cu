@@ -1,6 +1,6 @@
 #include "kernels/cuda/memory.cuh"
 #include "kernels/cuda/nn/dropout.h"
-#include "kernels/cuda/sampling/runs.cuh"
+#include "kernels/cuda/sampling/random/runs.cuh"
 
 namespace torch_paddle::kernels::cuda {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "kernels/cuda/linalg/matrix_rank.h"
 #include "kernels/cuda/nn/dropout.h"
-#include "kernels/cuda/sampling/bernoulli.h"
-#include "kernels/cuda/sampling/multinomial.h"
-#include "kernels/cuda/sampling/token_jobs.h"
+#include "kernels/cuda/sampling/bernoulli/bernoulli.h"
+#include "kernels/cuda/sampling/logits/launch.h"
+#include "kernels/cuda/sampling/multinomial/multinomial.h"
 #include "kernels/cuda/vision/nms.h"
 #include "tests/kernels/backends.h"
 #include "tests/kernels/cuda_shim/host_device.h"

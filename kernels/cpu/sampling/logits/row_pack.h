@@ -1,0 +1,52 @@
+// Neighbouring rows whose numbers are worked out together, with a row in each lane.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/common/sampling/logits/gumbel_max.h"
+#include "kernels/common/sampling/logits/setting.h"
+
+namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
+
+constexpr int kShortRowBlock = kGroupTokens;  // so that a Group holds one token of each row
+
+template <class T>
+using ForEachRow = std::array<T, kShortRowBlock>;
+
+class RowBlock {
+ public:
+  // It takes as many of the `count` rows as fit. Any other lanes repeat the last row.
+  RowBlock(int64_t first, int64_t count)
+      : first_(first), count_(static_cast<int>(lesser<int64_t>(count, kShortRowBlock))) {}
+
+  [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] int64_t index(int row) const { return first_ + lesser(row, count_ - 1); }
+
+  [[nodiscard]] [[gnu::noinline]] ForEachRow<double> read(const Setting& setting) const {
+    ForEachRow<double> values;
+    const auto read_as = [&](NumberType type) __attribute__((always_inline)) {
+      const Setting known{.values = setting.values, .type = type, .stride = setting.stride};
+      for (int row = 0; row < kShortRowBlock; ++row) {
+        values[row] = setting_at(known, index(row));
+      }
+    };
+    // The usual types of tokens and gradients get loops without a choice inside.
+    if (setting.values == nullptr) {
+      values.fill(setting.constant);
+    } else if (setting.type == NumberType::kLong) {
+      read_as(NumberType::kLong);
+    } else if (setting.type == NumberType::kFloat) {
+      read_as(NumberType::kFloat);
+    } else {
+      read_as(setting.type);
+    }
+    return values;
+  }
+
+ private:
+  int64_t first_;
+  int count_;
+};
+
+}  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA

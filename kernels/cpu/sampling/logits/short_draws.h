@@ -1,0 +1,251 @@
+// `sample` for many short rows, with a row in each lane.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+
+#include "kernels/common/sampling/logits/pick_token.h"
+#include "kernels/cpu/sampling/logits/short_logits.h"
+#include "kernels/cpu/sampling/random/philox.h"
+
+namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
+
+// The exponential of follower_bits(word), to a relative 1e-6: reduce_uniform's steps, in float.
+TORCH_PADDLE_INLINE float rough_exponential(uint32_t word) {
+  const float coarse = static_cast<float>(static_cast<int32_t>(word >> 8) + 1) * 0x1p-24F;
+  const float fine = (static_cast<float>(static_cast<int32_t>(~word & 0xffU)) + 0.5F) * 0x1p-32F;
+  const int32_t doublings =
+      (bit_cast<int32_t>(0x1.6a09e6p0F) - bit_cast<int32_t>(coarse - fine)) >> 23;
+  const auto power = bit_cast<float>((doublings + 127) << 23);
+  const float offset = ((coarse * power) - 1) - (fine * power);
+  const float s = offset / (2 + offset);
+  const float s2 = s * s;
+  const float logarithm =
+      s * ((2 + (s2 * (2.0F / 3))) + ((s2 * s2) * ((2.0F / 5) + (s2 * (2.0F / 7)))));
+  return (static_cast<float>(doublings) * static_cast<float>(kLn2)) - logarithm;
+}
+
+// Draws in float arithmetic, which leaves some rows' winners uncertain.
+class ShortDraws {
+ public:
+  static constexpr int kRows = kShortRowBlock;
+
+  template <class Real>
+  ShortDraws(const ShortLogits<Real>& block, const KeySource& keys) {
+    for (int row = 0; row < kRows; ++row) {
+      const StreamOrigin origin = stream_origin(keys, Domain::kSample, block.index(row));
+      keys_[row] = origin.key;
+      low_[row] = origin.counter.low;
+      high_[row] = origin.counter.high;
+    }
+    run_philox_on(keys_, low_, high_);
+    std::ranges::copy(low_, keys_);
+    std::ranges::copy(high_, prefixes_);
+  }
+
+  // Returns the close calls.
+  template <class Real>
+  [[gnu::noinline]] uint32_t draw(const ShortLogits<Real>& block, ForEachRow<int32_t>& tokens) {
+    // A token's speed is its weight over its noise.
+    float best[kRows] = {};
+    float second[kRows] = {};
+    int32_t winners[kRows] = {};
+    int32_t leaders[kRows];
+    uint32_t words[kRows];
+    float leads[kRows];
+    float speeds[kRows];
+    uint32_t unsure = 0;
+    for (int token = 0; token < block.categories(); ++token) {
+      if (token % kGroupTokens == 0) {
+        const int group = token / kGroupTokens;
+        read_streams(0, [&](int) { return group / 4; });
+        for (int row = 0; row < kRows; ++row) {
+          words[row] = word(row, group);
+          leaders[row] = token + leader_of(words[row]);
+        }
+        read_streams(1, [&](int row) { return leaders[row] / 4; });
+        for (int row = 0; row < kRows; ++row) {
+          words[row] = leader_bits(words[row], word(row, leaders[row])) >> 32;
+          leads[row] = rough_exponential(words[row]);
+        }
+        // At either end, the bits that were dropped would matter.
+        unsure |= Group<float>::at(leads).where([](auto e) { return (e < 0x1p-16F) | (e > 11); });
+      }
+      if (token % 4 == 0) {
+        read_streams(1, [&](int) { return token / 4; });
+      }
+      // In short loops: the processor overlaps far fewer iterations of one long one.
+      const uint64_t* pairs = (token & 2) == 0 ? low_ : high_;
+      for (int row = 0; row < kRows; ++row) {
+        const float own = rough_exponential(pairs[row] >> (token % 2 * 32));
+        speeds[row] = (leads[row] * (1.0F / kGroupTokens)) + (leaders[row] == token ? 0 : own);
+      }
+      for (int row = 0; row < kRows; ++row) {
+        const Real exponent =
+            greater<Real>(block.scale(row)(block.logits(token)[row]), kLeastExponent);
+        speeds[row] = two_to_the(static_cast<float>(exponent)) / speeds[row];
+      }
+      for (int row = 0; row < kRows; ++row) {
+        winners[row] = greater(winners[row], speeds[row] > best[row] ? token : 0);
+        second[row] = greater(second[row], lesser(best[row], speeds[row]));
+        best[row] = greater(best[row], speeds[row]);
+      }
+    }
+    std::ranges::copy(winners, tokens.begin());
+    // A speed is right to 2e-5.
+    constexpr float kClose = 1 - 0x1p-12F;
+    std::ranges::transform(second, best, second, std::divides{});
+    return unsure | Group<float>::at(second).at_least(kClose);
+  }
+
+ private:
+  // Leaves in low_ and high_ the bits at counter(row) of each row's first or second stream.
+  template <class Counter>
+  TORCH_PADDLE_INLINE void read_streams(int stream, const Counter& counter) {
+    for (int row = 0; row < kRows; ++row) {
+      low_[row] = counter(row);
+      high_[row] = prefixes_[row] + stream;
+    }
+    run_philox_on(keys_, low_, high_);
+  }
+
+  [[nodiscard]] TORCH_PADDLE_INLINE uint32_t word(int row, uint64_t position) const {
+    return static_cast<uint32_t>(((position & 2) == 0 ? low_[row] : high_[row]) >>
+                                 (position % 2 * 32));
+  }
+
+  uint64_t keys_[kRows];
+  uint64_t prefixes_[kRows];
+  uint64_t low_[kRows];
+  uint64_t high_[kRows];
+};
+
+// Batcher's odd-even merge sort, into falling order. Its steps are the same for every lane.
+template <class Real>
+[[gnu::noinline]] void sort_lanes(Group<Real>* values, int count) {
+  for (int run = 1; run < count; run *= 2) {
+    for (int distance = run; distance > 0; distance /= 2) {
+      for (int first = distance % run; first + distance < count; first += 2 * distance) {
+        const int stop = (first ^ (first + distance)) < 2 * run ? first + distance : first;
+        for (int at = first; at < lesser(stop, count - distance); ++at) {
+#pragma GCC unroll 16
+          for (int i = 0; i < Group<Real>::kVectors; ++i) {
+            const Vector<Real> a = values[at].vectors[i];
+            const Vector<Real> b = values[at + distance].vectors[i];
+            values[at].vectors[i] = larger_lanes(a, b);
+            values[at + distance].vectors[i] = a < b ? a : b;
+          }
+        }
+      }
+    }
+  }
+}
+
+// Raises each floor to its row's nucleus, among the tokens from that floor on.
+template <class Real>
+[[gnu::noinline]] void raise_to_nucleus(const ShortLogits<Real>& block, const Group<Real>* sorted,
+                                        const ForEachRow<double>& top_p, ForEachRow<Real>& floors) {
+  using Sums = Shares<kLanes<Real>>;
+  constexpr int kVectors = Group<Real>::kVectors;
+  Sums before[kMostShortLogits + 1][kVectors];
+  std::ranges::fill(before[0], Sums{});
+  const auto least = Group<Real>::at(floors.data());
+  for (int place = 0; place < block.categories(); ++place) {
+    const auto shares = weigh_group<true>(sorted[place], block.scales(),
+                                          static_cast<float>(power_of_two(kShareBits)));
+    for (int i = 0; i < kVectors; ++i) {
+      Sums sums = before[place][i];
+      sums.add_where(shares[i], sorted[place].vectors[i] >= least.vectors[i]);
+      before[place + 1][i] = sums;
+    }
+  }
+  for (unsigned row = 0; row < kShortRowBlock; ++row) {
+    const unsigned i = row / kLanes<Real>;
+    const unsigned lane = row % kLanes<Real>;
+    const uint64_t target = nucleus_mass(before[block.categories()][i].lane(lane), top_p[row]);
+    // A binary search for the last token that has less than the target before it.
+    int place = 0;
+    for (int size = block.categories(); size > 1; size -= size / 2) {
+      place += before[place + (size / 2)][i].lane(lane) < target ? size / 2 : 0;
+    }
+    floors[row] = top_p[row] < 1 ? sorted[place].vectors[i][lane] : floors[row];
+  }
+}
+
+template <class Real>
+[[gnu::noinline]] void apply_filters(ShortLogits<Real>& block, const Filters& filters) {
+  const int categories = block.categories();
+  const auto top_k = block.read(filters.top_k);
+  auto top_p = block.read(filters.top_p);
+  auto min_p = block.read(filters.min_p);
+  const auto are_fractions = [](auto values) { return (values >= 0) & (values <= 1); };
+  block.require(top_p, 1, are_fractions);
+  block.require(min_p, 0, are_fractions);
+  const auto is_top_k = [&](double k) { return k > 0 && k < categories; };
+  const bool has_top_p = std::ranges::any_of(top_p, [](double p) { return p < 1; });
+  ForEachRow<Real> floors;
+  floors.fill(-kLargest<Real>);
+  if (has_top_p || std::ranges::any_of(top_k, is_top_k)) {
+    Group<Real> sorted[kMostShortLogits];
+    for (int token = 0; token < categories; ++token) {
+      sorted[token] = Group<Real>::at(block.logits(token));
+    }
+    sort_lanes(sorted, categories);
+    for (unsigned row = 0; row < kShortRowBlock; ++row) {
+      if (is_top_k(top_k[row])) {
+        const Group<Real>& kth = sorted[static_cast<int>(top_k[row]) - 1];
+        floors[row] = kth.vectors[row / kLanes<Real>][row % kLanes<Real>];
+      }
+    }
+    if (has_top_p) {
+      raise_to_nucleus(block, sorted, top_p, floors);
+    }
+  }
+  if (std::ranges::any_of(min_p, [](double p) { return p > 0; })) {
+    for (int row = 0; row < kShortRowBlock; ++row) {
+      const RowFilters own{.temperature = block.temperatures()[row], .min_p = min_p[row]};
+      floors[row] = greater(floors[row], min_p_floor(own, block.top(row)));
+    }
+  }
+  block.keep_from(floors);
+}
+
+// It leaves the rows that are bad, greedy or a close call.
+template <class Real>
+[[gnu::noinline]] uint32_t run_block(ShortLogits<Real>& block, const SampleArgs& args) {
+  ForEachRow<Normalizer> normalizers;
+  ForEachRow<double> scored_at;
+  const auto normalize = [&] {
+    normalizers = block.template normalize<false>();
+    scored_at = block.temperatures();
+  };
+  if (args.logprobs == Logprobs::kRaw) {
+    block.set_temperatures(block.read({.constant = 1}));
+    normalize();
+  }
+  const auto is = [](const Setting& setting, double off) {
+    return setting.values == nullptr && setting.constant == off;
+  };
+  const auto& [temperature, top_k, top_p, min_p] = args.filters;
+  if (args.logprobs != Logprobs::kRaw || !is(temperature, 1)) {
+    block.set_temperatures(block.read(temperature));
+  }
+  if (!is(top_k, 0) || !is(top_p, 1) || !is(min_p, 0)) {
+    apply_filters(block, args.filters);
+  }
+  if (args.logprobs == Logprobs::kProcessed) {
+    normalize();
+  }
+  ForEachRow<int32_t> tokens;
+  block.leave(ShortDraws(block, args.draws.keys).draw(block, tokens));
+  const auto scores = args.logprobs == Logprobs::kNone
+                          ? ForEachRow<double>{}
+                          : block.log_probabilities(normalizers, scored_at, tokens);
+  for (int row = 0; row < block.count(); ++row) {
+    write_pick<Real>(args.draws, block.index(row), {.token = tokens[row], .score = scores[row]});
+  }
+  return block.left();
+}
+
+}  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA
