@@ -23,7 +23,7 @@ __device__ __forceinline__ int team_lane() {
   return static_cast<int>(threadIdx.x % kTeamSize);
 }
 
-// Calls `work(item, is_real)` for this team's share of `items`, where `thread` is one of `threads`.
+// Calls `work(item, is_real)` for this team's part of `items`, where `thread` is one of `threads`.
 // Teams that only keep their warp company repeat the last item, and must not write.
 template <class Work>
 __device__ __forceinline__ void for_each_team_item(int64_t thread, int64_t threads, int64_t items,

@@ -16,14 +16,14 @@
 namespace torch_paddle {
 namespace {
 
-// Rewrites the values that overflowed. Only the few blocks in which ATen's cast passed the largest
+// Rewrites the values that overflowed. Only the few chunks in which ATen's cast passed the largest
 // value are looked at, and there are no temporaries.
 template <class Float8, class T>
 void saturate_run(Float8* result, const char* x, int64_t x_step, int64_t length) {
-  constexpr int64_t kBlock = 64;
+  constexpr int64_t kChunk = 64;
   constexpr Float8 kLargest = std::numeric_limits<Float8>::max();
-  for (int64_t first = 0; first < length; first += kBlock) {
-    const int64_t end = std::min(first + kBlock, length);
+  for (int64_t first = 0; first < length; first += kChunk) {
+    const int64_t end = std::min(first + kChunk, length);
     uint8_t largest = 0;
     for (int64_t i = first; i < end; ++i) {
       largest = std::max(largest, static_cast<uint8_t>(result[i].x & 0x7fU));

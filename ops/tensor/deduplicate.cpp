@@ -1,4 +1,4 @@
-#include "ops/tensor/grouping.h"
+#include "ops/tensor/deduplicate.h"
 
 #include <limits>
 
@@ -18,21 +18,22 @@ T* allocate_if(bool wanted, at::Tensor& tensor, int64_t size) {
 }
 
 template <class T>
-Grouping group_by_kernel(const at::Tensor& rows, Wanted wanted) {
-  Grouping groups;
+Deduplicated deduplicate_by_kernel(const at::Tensor& rows, Wanted wanted) {
+  Deduplicated distinct;
   const auto allocate = [&](int64_t count) {
-    return kernels::cpu::Groups<T>{allocate_if<T>(wanted.values, groups.values, count),
-                                   allocate_if<int64_t>(wanted.first, groups.first, count),
-                                   allocate_if<int64_t>(wanted.counts, groups.counts, count)};
+    return kernels::cpu::DistinctRows<T>{
+        allocate_if<T>(wanted.values, distinct.values, count),
+        allocate_if<int64_t>(wanted.first, distinct.first, count),
+        allocate_if<int64_t>(wanted.counts, distinct.counts, count)};
   };
   kernels::cpu::unique<T>(
       {.data = rows.const_data_ptr<T>(),
        .rows = rows.size(0),
        .width = rows.size(1),
-       .inverse = allocate_if<int64_t>(wanted.inverse, groups.inverse, rows.size(0)),
+       .inverse = allocate_if<int64_t>(wanted.inverse, distinct.inverse, rows.size(0)),
        .allocate = allocate},
       cpu_threads());
-  return groups;
+  return distinct;
 }
 
 // Integers that order as `values` do, with one code for both zeros and the highest for every NaN.
@@ -71,22 +72,22 @@ at::Tensor merge_columns(at::Tensor codes) {
 
 }  // namespace
 
-Grouping group_on_cpu(const at::Tensor& rows, Wanted wanted) {
+Deduplicated deduplicate_on_cpu(const at::Tensor& rows, Wanted wanted) {
   switch (rows.scalar_type()) {
     case at::kFloat:
-      return group_by_kernel<float>(rows.contiguous(), wanted);
+      return deduplicate_by_kernel<float>(rows.contiguous(), wanted);
     case at::kDouble:
-      return group_by_kernel<double>(rows.contiguous(), wanted);
+      return deduplicate_by_kernel<double>(rows.contiguous(), wanted);
     case at::kByte:
-      return group_by_kernel<uint8_t>(rows.contiguous(), wanted);
+      return deduplicate_by_kernel<uint8_t>(rows.contiguous(), wanted);
     case at::kInt:
-      return group_by_kernel<int32_t>(rows.contiguous(), wanted);
+      return deduplicate_by_kernel<int32_t>(rows.contiguous(), wanted);
     default:
-      return group_by_kernel<int64_t>(rows.contiguous(), wanted);
+      return deduplicate_by_kernel<int64_t>(rows.contiguous(), wanted);
   }
 }
 
-Grouping group_by_aten(const at::Tensor& rows, Wanted wanted) {
+Deduplicated deduplicate_by_aten(const at::Tensor& rows, Wanted wanted) {
   const auto [sorted, order] =
       merge_columns(to_codes(rows)).sort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
   const at::Tensor starts = sorted.ne(sorted.roll(1));
@@ -95,17 +96,17 @@ Grouping group_by_aten(const at::Tensor& rows, Wanted wanted) {
     starts.logical_or_(rows.isnan().any(1).index_select(0, order));
   }
   const at::Tensor positions = starts.nonzero().squeeze(1);
-  Grouping groups{.first = order.index_select(0, positions)};
+  Deduplicated distinct{.first = order.index_select(0, positions)};
   if (wanted.values) {
-    groups.values = rows.squeeze(1).index_select(0, groups.first);
+    distinct.values = rows.squeeze(1).index_select(0, distinct.first);
   }
   if (wanted.inverse) {
-    groups.inverse = order.new_empty(order.sizes()).scatter_(0, order, starts.cumsum(0).sub_(1));
+    distinct.inverse = order.new_empty(order.sizes()).scatter_(0, order, starts.cumsum(0).sub_(1));
   }
   if (wanted.counts) {
-    groups.counts = positions.diff(1, 0, std::nullopt, positions.new_full({1}, rows.size(0)));
+    distinct.counts = positions.diff(1, 0, std::nullopt, positions.new_full({1}, rows.size(0)));
   }
-  return groups;
+  return distinct;
 }
 
 }  // namespace torch_paddle::detail

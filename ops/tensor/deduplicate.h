@@ -1,4 +1,4 @@
-// Two ways to group the equal rows of a float32, float64, int32 or int64 matrix.
+// Two ways to find the distinct rows of a float32, float64, int32 or int64 matrix.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -6,7 +6,7 @@
 namespace torch_paddle::detail {
 
 // What was not asked for may be undefined. Indices are int64.
-struct Grouping {
+struct Deduplicated {
   at::Tensor values;
   at::Tensor first;
   at::Tensor inverse;
@@ -20,9 +20,9 @@ struct Wanted {
   bool counts;
 };
 
-Grouping group_on_cpu(const at::Tensor& rows, Wanted wanted);
+Deduplicated deduplicate_on_cpu(const at::Tensor& rows, Wanted wanted);
 
 // Through ATen's sort, for any device.
-Grouping group_by_aten(const at::Tensor& rows, Wanted wanted);
+Deduplicated deduplicate_by_aten(const at::Tensor& rows, Wanted wanted);
 
 }  // namespace torch_paddle::detail

@@ -12,7 +12,7 @@
 #include "ops/core/capture.h"
 #include "ops/core/checks.h"
 #include "ops/core/registration.h"
-#include "ops/tensor/grouping.h"
+#include "ops/tensor/deduplicate.h"
 
 namespace torch_paddle {
 namespace {
@@ -65,7 +65,7 @@ at::Tensor select_slices(const at::Tensor& x, int64_t dim, const at::Tensor& ind
   return selected.view(x.scalar_type());
 }
 
-template <detail::Grouping (*group)(const at::Tensor& rows, detail::Wanted wanted)>
+template <detail::Deduplicated (*deduplicate)(const at::Tensor& rows, detail::Wanted wanted)>
 Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, bool return_counts,
                   std::optional<int64_t> axis, std::optional<at::ScalarType> index_type) {
   const at::ScalarType dtype = index_type.value_or(at::kLong);
@@ -75,7 +75,7 @@ Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, b
   if (x.numel() == 0) {
     return {x.new_empty(x.sizes()), nothing(), nothing(), nothing()};
   }
-  // ATen only counts these, which beats any grouping.
+  // ATen only counts these, which beats a search for them.
   if (x.scalar_type() == at::kBool && x.is_cpu() && !dim && !return_index) {
     const auto [values, inverse, counts] =
         at::_unique2(x, /*sorted=*/true, return_inverse, return_counts);
@@ -85,12 +85,12 @@ Results unique_by(const at::Tensor& x, bool return_index, bool return_inverse, b
   // Paddle swaps the axis to the front, which orders slices differently from moving it there.
   const at::Tensor rows = comparable_rows(source.transpose(0, dim.value_or(0)));
   const bool is_direct = source.dim() == 1 && rows.dtype() == x.dtype();
-  const detail::Grouping groups =
-      group(rows, {is_direct, return_index || !is_direct, return_inverse, return_counts});
-  return {is_direct ? groups.values : select_slices(source, dim.value_or(0), groups.first),
-          return_index ? groups.first.to(dtype) : nothing(),
-          return_inverse ? groups.inverse.to(dtype) : nothing(),
-          return_counts ? groups.counts.to(dtype) : nothing()};
+  const detail::Deduplicated distinct =
+      deduplicate(rows, {is_direct, return_index || !is_direct, return_inverse, return_counts});
+  return {is_direct ? distinct.values : select_slices(source, dim.value_or(0), distinct.first),
+          return_index ? distinct.first.to(dtype) : nothing(),
+          return_inverse ? distinct.inverse.to(dtype) : nothing(),
+          return_counts ? distinct.counts.to(dtype) : nothing()};
 }
 
 // The shapes if every item were distinct. The fake kernel makes the unknown size symbolic.
@@ -120,10 +120,10 @@ TORCH_LIBRARY_FRAGMENT(torch_paddle, m) {
       "int? axis=None, ScalarType? dtype=None) -> (Tensor, Tensor, Tensor, Tensor)";
   m.def(("unique" + signature).c_str(),
         {at::Tag::pt2_compliant_tag, at::Tag::dynamic_output_shape, at::Tag::cudagraph_unsafe});
-  m.impl("unique", c10::DispatchKey::CPU, TORCH_FN(unique_by<detail::group_on_cpu>));
-  m.impl("unique", c10::DispatchKey::CUDA, TORCH_FN(unique_by<detail::group_by_aten>));
+  m.impl("unique", c10::DispatchKey::CPU, TORCH_FN(unique_by<detail::deduplicate_on_cpu>));
+  m.impl("unique", c10::DispatchKey::CUDA, TORCH_FN(unique_by<detail::deduplicate_by_aten>));
   m.impl("unique", c10::DispatchKey::CompositeExplicitAutograd,
-         TORCH_FN(unique_by<detail::group_by_aten>));
+         TORCH_FN(unique_by<detail::deduplicate_by_aten>));
   detail::refuse_nested(m, "unique");
   detail::fall_through(m, "unique", {c10::DispatchKey::Autograd});
 

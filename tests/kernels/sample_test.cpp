@@ -84,7 +84,7 @@ void expect_equal_gradients(SampleProblem<T>& problem, const LogProbArgs& forwar
   }
 }
 
-// The shim is slow, so its share of the jobs goes by the seed.
+// The shim is slow, so the seed chooses which jobs it runs.
 template <class T>
 void expect_agreement_in_all_modes(SampleProblem<T>& problem, int seed, bool with_cuda = true) {
   expect_agreement(problem,
@@ -177,7 +177,7 @@ TYPED_TEST(SampleTest, ANegativeProbabilityAnywhereMarksItsRowAlone) {
 }
 
 // Float arithmetic alone would pick the other token in half of these rows.
-TEST(SampleTest, BackendsAgreeOnCloseCallsInShortRows) {
+TEST(SampleTest, BackendsAgreeOnNearTiesInShortRows) {
   constexpr int kRows = 500;
   SampleProblem<double> problem(kRows, 2, Spread::kFlat, 0);
   const SampleArgs args{};

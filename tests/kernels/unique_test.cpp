@@ -14,7 +14,7 @@ namespace torch_paddle::kernels::cpu {
 namespace {
 
 template <class T>
-void expect_groups(const std::vector<T>& data, int64_t width, const Threads& threads) {
+void expect_distinct(const std::vector<T>& data, int64_t width, const Threads& threads) {
   const int64_t rows = std::ssize(data) / width;
   std::map<std::vector<T>, std::vector<int64_t>> members;
   for (int64_t row = 0; row < rows; ++row) {
@@ -28,16 +28,16 @@ void expect_groups(const std::vector<T>& data, int64_t width, const Threads& thr
     values.resize(count);
     first.resize(count);
     counts.resize(count);
-    return Groups<T>{width == 1 ? values.data() : nullptr, first.data(), counts.data()};
+    return DistinctRows<T>{width == 1 ? values.data() : nullptr, first.data(), counts.data()};
   };
   unique<T>({data.data(), rows, width, inverse.data(), allocate}, threads);
   ASSERT_EQ(first.size(), members.size());
-  for (int64_t group = 0; const auto& [value, indices] : members) {
-    ASSERT_TRUE(width > 1 || values[group] == value[0]);
-    ASSERT_EQ(first[group], indices.front());
-    ASSERT_EQ(counts[group], std::ssize(indices));
-    ASSERT_TRUE(std::ranges::all_of(indices, [&](int64_t row) { return inverse[row] == group; }));
-    ++group;
+  for (int64_t id = 0; const auto& [value, indices] : members) {
+    ASSERT_TRUE(width > 1 || values[id] == value[0]);
+    ASSERT_EQ(first[id], indices.front());
+    ASSERT_EQ(counts[id], std::ssize(indices));
+    ASSERT_TRUE(std::ranges::all_of(indices, [&](int64_t row) { return inverse[row] == id; }));
+    ++id;
   }
 }
 
@@ -57,7 +57,7 @@ TYPED_TEST(Unique, MatchesAnOrderedMap) {
           const auto shift = static_cast<int>(bits == 64 ? engine() % 64 : 63 - bits);
           value = static_cast<TypeParam>(bits == 0 ? 7 : static_cast<int64_t>(engine()) >> shift);
         }
-        expect_groups(data, width, rows % 2 == 0 ? Threads{} : testing::several_threads());
+        expect_distinct(data, width, rows % 2 == 0 ? Threads{} : testing::several_threads());
       }
     }
   }

@@ -61,10 +61,10 @@ TORCH_PADDLE_INLINE Real overlap(const Box<Real>& box, const Box<Real>& kept, Re
   const Real height = (kept.bottom < box.bottom ? kept.bottom : box.bottom) -
                       (box.top < kept.top ? kept.top : box.top) + margin;
   const Real common = width * height;
-  const Real share = common / (box.area + kept.area - common);
+  const Real iou = common / (box.area + kept.area - common);
   const bool are_apart = kept.left > box.right || kept.right < box.left || kept.top > box.bottom ||
                          kept.bottom < box.top;
-  return are_apart ? 0 : share;
+  return are_apart ? 0 : iou;
 }
 
 // A class's threshold once it has kept one more box. It never rises.

@@ -60,7 +60,7 @@ class ChainCosts {
 ChainOrder cheapest_order(std::span<const int64_t> extents) {
   const auto length = static_cast<int>(extents.size()) - 1;
   ChainCosts costs(extents);
-  // Operands `first` to `last` take last - first products. Numbering them as a block, with the left
+  // Operands `first` to `last` take last - first products. Numbering them as a range, with the left
   // factor's first and their own last, needs no recursion: parents are filled in before children.
   struct Span {
     int first;

@@ -29,13 +29,13 @@ struct VectorLanes {
   TORCH_PADDLE_INLINE static bool any(Bits condition) { return any_sign(condition); }
 };
 
-// A group is one vector of matrices. Lanes past the batch's end repeat its last matrix.
+// A pack is one vector of matrices. Lanes past the batch's end repeat its last matrix.
 template <class T, class Real>
-class GroupRanks {
+class PackRanks {
  public:
   static constexpr int kSize = kLanes<Real>;
 
-  explicit GroupRanks(const MatrixRankArgs& args)
+  explicit PackRanks(const MatrixRankArgs& args)
       : args_(args),
         // Columns a power of two apart would compete for the same few cache sets.
         column_stride_(args.rows | 1),
@@ -48,17 +48,17 @@ class GroupRanks {
     bool all_finite = true;
     for (int64_t first = begin; first < end; first += together_) {
       const auto count = static_cast<int>(lesser<int64_t>(together_, end - first));
-      Rank groups[kMaxTogether];
+      Rank packs[kMaxTogether];
       for (int i = 0; i < count; ++i) {
-        groups[i] = start(first + i, &storage_[i * area_].value);
+        packs[i] = start(first + i, &storage_[i * area_].value);
       }
       for (int column = 0; column < args_.columns; ++column) {
         for (int i = 0; i < count; ++i) {
-          groups[i].reduce(column);
+          packs[i].reduce(column);
         }
       }
       for (int i = 0; i < count; ++i) {
-        all_finite &= finish(first + i, groups[i]);
+        all_finite &= finish(first + i, packs[i]);
       }
     }
     return all_finite;
@@ -68,7 +68,7 @@ class GroupRanks {
   using Value = Vector<Real>;
   using Rank = NumericalRank<VectorLanes<Real>>;
 
-  // A tiny matrix mostly waits for roots and quotients, so several groups take each step in turn.
+  // A tiny matrix mostly waits for roots and quotients, so several packs take each step in turn.
   static constexpr int kMaxTogether = 8;
   static constexpr int kTogetherBytes = 24 * 1024;
 
@@ -84,35 +84,35 @@ class GroupRanks {
     int stride;
   };
 
-  [[nodiscard]] int64_t index(int64_t group, int lane) const {
-    return lesser((group * kSize) + lane, args_.count - 1);
+  [[nodiscard]] int64_t index(int64_t pack, int lane) const {
+    return lesser((pack * kSize) + lane, args_.count - 1);
   }
 
-  Rank start(int64_t group, Value* storage) const {
+  Rank start(int64_t pack, Value* storage) const {
     const T* sources[kSize];
     const auto* matrices = static_cast<const T*>(args_.matrices);
     for (int lane = 0; lane < kSize; ++lane) {
-      sources[lane] = matrices + batch_offset(args_.batch, index(group, lane));
+      sources[lane] = matrices + batch_offset(args_.batch, index(pack, lane));
     }
     interleave(sources, storage);
     return {{storage, args_.rows, args_.columns, 1, column_stride_}, args_.hermitian};
   }
 
-  [[nodiscard]] bool finish(int64_t group, const Rank& reduced) const {
+  [[nodiscard]] bool finish(int64_t pack, const Rank& reduced) const {
     using Doubles = Vector<double, kSize>;
     const auto scaled = [&](Tolerance tolerance, Value scale) {
       Doubles values = Doubles{} + tolerance.constant;
       for (int lane = 0; tolerance.values != nullptr && lane < kSize; ++lane) {
-        values[lane] = tolerance.values[index(group, lane)];
+        values[lane] = tolerance.values[index(pack, lane)];
       }
       return __builtin_convertvector(values * __builtin_convertvector(scale, Doubles), Value);
     };
     const Value ranks =
         reduced.rank(scaled(args_.absolute, reduced.scale()), scaled(args_.relative, Value{} + 1));
     const auto integers = __builtin_convertvector(ranks, Vector<int32_t, kSize>);
-    const auto count = lesser<int64_t>(kSize, args_.count - (group * kSize));
+    const auto count = lesser<int64_t>(kSize, args_.count - (pack * kSize));
     for (int lane = 0; lane < count; ++lane) {
-      args_.out[(group * kSize) + lane] = integers[lane];
+      args_.out[(pack * kSize) + lane] = integers[lane];
     }
     return !any_sign(ranks);
   }
@@ -174,13 +174,13 @@ class GroupRanks {
 
 template <class T, class Real>
 bool rank_batch(const MatrixRankArgs& args, const Threads& threads) {
-  using Group = GroupRanks<T, Real>;
+  using Pack = PackRanks<T, Real>;
   // In vector operations. Waking a thread costs some ten thousand.
-  const int64_t group_cost = 500 + (int64_t{2} * args.rows * args.columns * (args.columns + 4));
+  const int64_t pack_cost = 500 + (int64_t{2} * args.rows * args.columns * (args.columns + 4));
   std::atomic<bool> all_finite = true;
-  parallel_for(threads, ceil_div(args.count, Group::kSize), 20000 / group_cost,
+  parallel_for(threads, ceil_div(args.count, Pack::kSize), 20000 / pack_cost,
                [&](int64_t begin, int64_t end) {
-                 if (!Group(args).run(begin, end)) {
+                 if (!Pack(args).run(begin, end)) {
                    all_finite.store(false, std::memory_order_relaxed);
                  }
                });

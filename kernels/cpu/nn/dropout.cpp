@@ -14,7 +14,7 @@ void drop_chunk(const DropoutArgs& args, int64_t row, Stream stream, int64_t fir
   const int64_t offset = (row * args.row_length) + first;
   const T* x = static_cast<const T*>(args.x) + offset;
   T* __restrict out = static_cast<T*>(args.out) + offset;
-  // The memory arrives while the bits are made.
+  // Prefetch the chunk while Philox runs.
   for (int i = 0; i < count; i += kCacheLine / sizeof(T)) {
     __builtin_prefetch(x + i);
     __builtin_prefetch(out + i, 1);

@@ -89,7 +89,7 @@ TORCH_PADDLE_INLINE auto sum_by_halves(V v) {
   }
 }
 
-// Inclusive running sums. Shifts stay inside groups of four lanes first, as x86's fast ones do.
+// Inclusive running sums. Shifts stay inside each four lanes first, as x86's fast ones do.
 template <int step = 1, class V>
 TORCH_PADDLE_INLINE V running_sums(V v) {
   constexpr int kCount = kLanesOf<V>;
@@ -362,10 +362,10 @@ TORCH_PADDLE_INLINE auto largest_lane(V v) {
   }
 }
 
-constexpr int kGroupSize = 16;
+constexpr int kSegmentSize = 16;
 
-// How many of kGroupSize values are at most `target`.
-TORCH_PADDLE_INLINE unsigned count_in_group(const int32_t* values, int32_t target) {
+// How many of kSegmentSize values are at most `target`.
+TORCH_PADDLE_INLINE unsigned count_in_segment(const int32_t* values, int32_t target) {
 #ifdef __AVX512F__
   return __builtin_popcount(
       _mm512_cmple_epi32_mask(load<__m512i>(values), _mm512_set1_epi32(target)));
@@ -376,10 +376,10 @@ TORCH_PADDLE_INLINE unsigned count_in_group(const int32_t* values, int32_t targe
   return std::popcount(~static_cast<unsigned>(_mm256_movemask_epi8(above))) / 2U;
 #else
   Vector<int32_t> minus_above{};
-  for (int i = 0; i < kGroupSize; i += kLanes<int32_t>) {
+  for (int i = 0; i < kSegmentSize; i += kLanes<int32_t>) {
     minus_above += load<Vector<int32_t>>(values + i) > target;
   }
-  return kGroupSize + sum_by_halves(minus_above);
+  return kSegmentSize + sum_by_halves(minus_above);
 #endif
 }
 

@@ -18,7 +18,7 @@ struct Threads {
   void (*run)(int64_t size, int64_t grain, const RangeTask& task) = nullptr;
 };
 
-// `grain` is the largest size that is not worth sharing out.
+// `grain` is the largest size that is not worth dividing.
 template <class Task>
 void parallel_for(const Threads& threads, int64_t size, int64_t grain, const Task& task) {
   if (threads.count == 1 || size <= grain) {

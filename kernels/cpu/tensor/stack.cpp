@@ -54,7 +54,7 @@ void interleave(const StackArgs& args, const Threads& threads) {
 
 // Plain vector moves, as in ATen's stack, which memcpy trails on long runs on some processors.
 TORCH_PADDLE_INLINE void copy(std::byte* to, const std::byte* from, int64_t bytes) {
-  using Block = Vector<uint8_t>;
+  using Bytes = Vector<uint8_t>;
   if (bytes < kVectorBytes) {
     std::memcpy(to, from, bytes);
     return;
@@ -62,11 +62,11 @@ TORCH_PADDLE_INLINE void copy(std::byte* to, const std::byte* from, int64_t byte
   // The last vector overlaps the one before it.
   for (int64_t i = 0; i < bytes; i += kVectorBytes) {
     const int64_t at = lesser(i, bytes - kVectorBytes);
-    store(to + at, load<Block>(from + at));
+    store(to + at, load<Bytes>(from + at));
   }
 }
 
-// Shares out the bytes rather than the runs, which may be few and long.
+// Threads divide the bytes rather than the runs, which may be few and long.
 void copy_runs(const StackArgs& args, const Threads& threads) {
   const int64_t count = std::ssize(args.inputs);
   const int64_t run_bytes = args.run_bytes;

@@ -149,7 +149,7 @@ class Ranking {
   bool is_last_band_ = false;
 };
 
-// The boxes that one class has kept, in blocks that a vector can compare with a new one.
+// The boxes that one class has kept, in packs that a vector can compare with a new one.
 template <class Real>
 class KeptBoxes {
  public:
@@ -164,15 +164,15 @@ class KeptBoxes {
     if (is_suppressed(box, pixel_margin(args))) {
       return false;
     }
-    const size_t lane = positions_.size() % kBlock;
-    // Unused lanes repeat the block's first box, which changes no outcome.
-    Block& block = lane == 0 ? blocks_.emplace_back() : blocks_.back();
-    for (size_t i = lane; i < (lane == 0 ? kBlock : lane + 1); ++i) {
-      block.left[i] = box.left;
-      block.top[i] = box.top;
-      block.right[i] = box.right;
-      block.bottom[i] = box.bottom;
-      block.area[i] = box.area;
+    const size_t lane = positions_.size() % kPackBoxes;
+    // Unused lanes repeat the pack's first box, which changes no outcome.
+    Pack& pack = lane == 0 ? packs_.emplace_back() : packs_.back();
+    for (size_t i = lane; i < (lane == 0 ? kPackBoxes : lane + 1); ++i) {
+      pack.left[i] = box.left;
+      pack.top[i] = box.top;
+      pack.right[i] = box.right;
+      pack.bottom[i] = box.bottom;
+      pack.area[i] = box.area;
     }
     positions_.push_back({position});
     threshold_ = next_threshold(args, threshold_);
@@ -186,10 +186,10 @@ class KeptBoxes {
   }
 
  private:
-  static constexpr size_t kBlock = 16;
+  static constexpr size_t kPackBoxes = 16;
 
-  struct Block {
-    Real left[kBlock], top[kBlock], right[kBlock], bottom[kBlock], area[kBlock];
+  struct Pack {
+    Real left[kPackBoxes], top[kPackBoxes], right[kPackBoxes], bottom[kPackBoxes], area[kPackBoxes];
   };
 
   // A type of this namespace keeps the vector's code apart from the baseline's.
@@ -198,11 +198,11 @@ class KeptBoxes {
   };
 
   [[nodiscard]] bool is_suppressed(const Box<Real>& box, Real margin) const {
-    for (const Block& block : blocks_) {
+    for (const Pack& pack : packs_) {
       int overlapping = 0;
-      for (size_t i = 0; i < kBlock; ++i) {
-        const Box<Real> kept{block.left[i], block.top[i], block.right[i], block.bottom[i],
-                             block.area[i]};
+      for (size_t i = 0; i < kPackBoxes; ++i) {
+        const Box<Real> kept{pack.left[i], pack.top[i], pack.right[i], pack.bottom[i],
+                             pack.area[i]};
         overlapping += overlap(box, kept, margin) <= threshold_ ? 0 : 1;
       }
       if (overlapping != 0) {
@@ -212,7 +212,7 @@ class KeptBoxes {
     return false;
   }
 
-  std::vector<Block> blocks_;
+  std::vector<Pack> packs_;
   std::vector<Position> positions_;
   Real threshold_;
   int64_t offered_ = 0;

@@ -98,7 +98,7 @@ TORCH_PADDLE_ROW_STEP bool finish_row(Row& row, const TopLogprobsArgs& args, int
   int found = 0;
   Normalizer normalizer{};
   if (is_good) {
-    // The logits wait where their log-probabilities will be.
+    // The output serves as scratch memory for the logits.
     found = row.top_tokens(temperature == 0 ? 1 : args.n, logprobs, tokens);
   }
   if (is_good && temperature > 0) {

@@ -136,16 +136,16 @@ TORCH_PADDLE_INLINE void prefetch_ahead(const T* from, uintptr_t bytes = 2048) {
 // Pairs are first formed within 16 bytes, and then of 16 bytes each, as x86 shuffles fastest.
 template <class Real, int count, int member>
 constexpr int pair_member(int lane) {
-  constexpr int kBlock = 16 / sizeof(Real);
-  constexpr int kUnit = count <= kBlock ? 1 : kBlock;
-  constexpr int kWidth = count <= kBlock ? kBlock : kLanes<Real>;
+  constexpr int kInnerLanes = 16 / sizeof(Real);
+  constexpr int kUnit = count <= kInnerLanes ? 1 : kInnerLanes;
+  constexpr int kWidth = count <= kInnerLanes ? kInnerLanes : kLanes<Real>;
   constexpr int kPairs = kWidth / kUnit / 2;
   const int pair = lane % kWidth / kUnit;
   return (pair / kPairs * kLanes<Real>)+(lane / kWidth * kWidth) +
          (((2 * (pair % kPairs)) + member) * kUnit) + (lane % kUnit);
 }
 
-// Shares the lanes out among the maxima of `count` groups. When there are as many groups as
+// Divides the lanes among the maxima of `count` groups. When there are as many groups as
 // lanes, lane i holds that of group i. `ordered` loses a lane that meets NaN.
 template <int count, bool masked, class T, class Real = Wide<T>>
 TORCH_PADDLE_INLINE Vector<Real> merge_maxima(const T* from, const uint32_t* words,

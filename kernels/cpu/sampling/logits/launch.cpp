@@ -1,4 +1,4 @@
-// Shares rows of logits or probabilities out among threads.
+// Divides rows of logits or probabilities among threads.
 #include "kernels/cpu/sampling/logits/launch.h"
 
 #include <algorithm>
@@ -37,40 +37,40 @@ struct RowRange {
   int64_t end = 0;
 };
 
-// Each thread starts on its own share of the rows, which its cache may hold. It then helps the
+// Each thread starts on its own part of the rows, which its cache may hold. It then helps the
 // others, because a row's cost depends on its values.
 class RowQueue {
  public:
   RowQueue(const TokenRows& rows, int64_t threads)
       : batch_(rows.categories <= kMostShortLogits
-                   ? int64_t{4} * kShortRowBlock
+                   ? int64_t{4} * kPackRows
                    : ceil_div(kThreadCost, kRowCost + rows.categories)),
-        shares_(threads) {
+        parts_(threads) {
     for (int64_t thread = 0; thread < threads; ++thread) {
-      shares_[thread].next = rows.count * thread / threads;
-      shares_[thread].end = rows.count * (thread + 1) / threads;
+      parts_[thread].next = rows.count * thread / threads;
+      parts_[thread].end = rows.count * (thread + 1) / threads;
     }
   }
 
   // The range is empty once every row has been taken.
   RowRange take(int64_t thread) {
-    for (int64_t i = 0; i < std::ssize(shares_); ++i) {
-      Share& share = shares_[(thread + i) % std::ssize(shares_)];
-      if (const int64_t begin = share.next.fetch_add(batch_); begin < share.end) {
-        return {.begin = begin, .end = lesser(begin + batch_, share.end)};
+    for (int64_t i = 0; i < std::ssize(parts_); ++i) {
+      Part& part = parts_[(thread + i) % std::ssize(parts_)];
+      if (const int64_t begin = part.next.fetch_add(batch_); begin < part.end) {
+        return {.begin = begin, .end = lesser(begin + batch_, part.end)};
       }
     }
     return {};
   }
 
  private:
-  struct alignas(kCacheLine) Share {
+  struct alignas(kCacheLine) Part {
     std::atomic<int64_t> next;
     int64_t end;
   };
 
   int64_t batch_;
-  std::vector<Share> shares_;
+  std::vector<Part> parts_;
 };
 
 template <class Real, class Args>
@@ -80,11 +80,11 @@ bool run_rows(const Args& args, RowQueue& queue, int64_t thread, const Threads& 
   bool all_good = true;
   for (RowRange range; range = queue.take(thread), range.begin < range.end;) {
     auto [index, end] = range;
-    if constexpr (requires(ShortLogits<Real> block) { run_block(block, args); }) {
-      for (; rows.categories <= kMostShortLogits && end - index >= kShortRowBlock / 4;
-           index += kShortRowBlock) {
-        ShortLogits<Real> block(rows, index, end - index);
-        for (uint32_t left = run_block(block, args); left != 0; left &= left - 1) {
+    if constexpr (requires(ShortLogits<Real> pack) { run_pack(pack, args); }) {
+      for (; rows.categories <= kMostShortLogits && end - index >= kPackRows / 4;
+           index += kPackRows) {
+        ShortLogits<Real> pack(rows, index, end - index);
+        for (uint32_t left = run_pack(pack, args); left != 0; left &= left - 1) {
           all_good &= run_row(row, args, index + std::countr_zero(left));
         }
       }

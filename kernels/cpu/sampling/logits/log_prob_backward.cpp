@@ -9,7 +9,7 @@ namespace torch_paddle::kernels::cpu {
 namespace TORCH_PADDLE_ISA {
 namespace {
 
-// Threads share rows out in pieces of this many tokens.
+// Threads divide rows into pieces of this many tokens.
 constexpr int kPiece = 16384;
 
 template <class T, class Real = Wide<T>>
@@ -53,32 +53,32 @@ TORCH_PADDLE_INLINE void write_tokens(const RowGradient<Real>& gradient, const T
   }
 }
 
-// Writes the pieces in [begin, end), of which a row has `pieces`. The coefficients of a block of
+// Writes the pieces in [begin, end), of which a row has `pieces`. The coefficients of a pack of
 // rows are found together, because they are most of a short row's work.
 template <class T, class Real = Wide<T>>
 void write_pieces(const LogProbBackwardArgs& args, int64_t pieces, int64_t begin, int64_t end) {
   const TokenRows& rows = args.rows;
-  for (int64_t first = begin / pieces; first * pieces < end; first += kShortRowBlock) {
-    const RowBlock block(first, ceil_div(end, pieces) - first);
-    const auto temperatures = block.read(args.temperature);
-    const auto of_logprob = block.read(args.logprob_grads);
-    const auto of_entropy = block.read(args.entropy_grads);
-    const auto given = block.read(args.tokens);
+  for (int64_t first = begin / pieces; first * pieces < end; first += kPackRows) {
+    const RowPack pack(first, ceil_div(end, pieces) - first);
+    const auto temperatures = pack.read(args.temperature);
+    const auto of_logprob = pack.read(args.logprob_grads);
+    const auto of_entropy = pack.read(args.entropy_grads);
+    const auto given = pack.read(args.tokens);
     ForEachRow<int> tokens;
     ForEachRow<double> tops;
     ForEachRow<double> weights;
     ForEachRow<double> surprises;
     ForEachRow<double> logits;
-    for (int row = 0; row < kShortRowBlock; ++row) {
-      const Normalizer& own = args.normalizers[block.index(row)];
+    for (int row = 0; row < kPackRows; ++row) {
+      const Normalizer& own = args.normalizers[pack.index(row)];
       tops[row] = own.top;
       weights[row] = own.weight;
       surprises[row] = own.surprise;
       tokens[row] = live_token(given[row], own.weight, temperatures[row], rows.categories);
-      logits[row] = widen(row_values<T>(rows, block.index(row))[greater(tokens[row], 0)]);
+      logits[row] = widen(row_values<T>(rows, pack.index(row))[greater(tokens[row], 0)]);
     }
     ForEachRow<Real> parts[6];
-    for (int row = 0; row < kShortRowBlock; ++row) {
+    for (int row = 0; row < kPackRows; ++row) {
       const auto own = coefficients_of<Real>({{tops[row], weights[row], surprises[row]},
                                               temperatures[row],
                                               of_logprob[row],
@@ -91,7 +91,7 @@ void write_pieces(const LogProbBackwardArgs& args, int64_t pieces, int64_t begin
       parts[4][row] = own.slope;
       parts[5][row] = own.at_token;
     }
-    for (int row = 0; row < block.count(); ++row) {
+    for (int row = 0; row < pack.count(); ++row) {
       const int64_t index = first + row;
       const auto from = static_cast<int>(greater<int64_t>(begin - (index * pieces), 0) * kPiece);
       const auto to =

@@ -161,7 +161,7 @@ template <bool both>
     int32_t* heavy_end = heavy;
     const int stop = lesser(first + kListSpans, listed_end) * kSpanGroups;
     for (int index = first * kSpanGroups; index < stop; index += kLanes<float>) {
-      // A moment is less than 2^5 times its mass, wherever that is nearly heavy.
+      // Near the threshold, a token's moment is less than 2^5 times its mass.
       const auto bits = quantizer.scale(load<Vector<float>>(groups.maxima() + index)) + unit_bits;
       const unsigned is_heavy = true_lanes(bits > kLightBits - (both ? 5 : 0) - 0.125F);
       const auto indices = lane_indices<Vector<int32_t>>() + index;

@@ -1,4 +1,4 @@
-// Neighbouring rows whose numbers are worked out together, with a row in each lane.
+// A pack: neighbouring rows whose numbers are worked out together, with a row in each lane.
 #pragma once
 
 #include <array>
@@ -9,16 +9,16 @@
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
-constexpr int kShortRowBlock = kGroupTokens;  // so that a Group holds one token of each row
+constexpr int kPackRows = kGroupTokens;  // so that a Group holds one token of each row
 
 template <class T>
-using ForEachRow = std::array<T, kShortRowBlock>;
+using ForEachRow = std::array<T, kPackRows>;
 
-class RowBlock {
+class RowPack {
  public:
   // It takes as many of the `count` rows as fit. Any other lanes repeat the last row.
-  RowBlock(int64_t first, int64_t count)
-      : first_(first), count_(static_cast<int>(lesser<int64_t>(count, kShortRowBlock))) {}
+  RowPack(int64_t first, int64_t count)
+      : first_(first), count_(static_cast<int>(lesser<int64_t>(count, kPackRows))) {}
 
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] int64_t index(int row) const { return first_ + lesser(row, count_ - 1); }
@@ -27,7 +27,7 @@ class RowBlock {
     ForEachRow<double> values;
     const auto read_as = [&](NumberType type) __attribute__((always_inline)) {
       const Setting known{.values = setting.values, .type = type, .stride = setting.stride};
-      for (int row = 0; row < kShortRowBlock; ++row) {
+      for (int row = 0; row < kPackRows; ++row) {
         values[row] = setting_at(known, index(row));
       }
     };

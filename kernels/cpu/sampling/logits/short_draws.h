@@ -29,12 +29,12 @@ TORCH_PADDLE_INLINE float rough_exponential(uint32_t word) {
 // Draws in float arithmetic, which leaves some rows' winners uncertain.
 class ShortDraws {
  public:
-  static constexpr int kRows = kShortRowBlock;
+  static constexpr int kRows = kPackRows;
 
   template <class Real>
-  ShortDraws(const ShortLogits<Real>& block, const KeySource& keys) {
+  ShortDraws(const ShortLogits<Real>& pack, const KeySource& keys) {
     for (int row = 0; row < kRows; ++row) {
-      const StreamOrigin origin = stream_origin(keys, Domain::kSample, block.index(row));
+      const StreamOrigin origin = stream_origin(keys, Domain::kSample, pack.index(row));
       keys_[row] = origin.key;
       low_[row] = origin.counter.low;
       high_[row] = origin.counter.high;
@@ -44,19 +44,19 @@ class ShortDraws {
     std::ranges::copy(high_, prefixes_);
   }
 
-  // Returns the close calls.
+  // Returns the rows that have a near tie.
   template <class Real>
-  [[gnu::noinline]] uint32_t draw(const ShortLogits<Real>& block, ForEachRow<int32_t>& tokens) {
-    // A token's speed is its weight over its noise.
+  [[gnu::noinline]] uint32_t draw(const ShortLogits<Real>& pack, ForEachRow<int32_t>& tokens) {
+    // The score is Gumbel-max's, exponentiated: a token's weight over its noise.
     float best[kRows] = {};
     float second[kRows] = {};
     int32_t winners[kRows] = {};
     int32_t leaders[kRows];
     uint32_t words[kRows];
     float leads[kRows];
-    float speeds[kRows];
+    float scores[kRows];
     uint32_t unsure = 0;
-    for (int token = 0; token < block.categories(); ++token) {
+    for (int token = 0; token < pack.categories(); ++token) {
       if (token % kGroupTokens == 0) {
         const int group = token / kGroupTokens;
         read_streams(0, [&](int) { return group / 4; });
@@ -79,21 +79,21 @@ class ShortDraws {
       const uint64_t* pairs = (token & 2) == 0 ? low_ : high_;
       for (int row = 0; row < kRows; ++row) {
         const float own = rough_exponential(pairs[row] >> (token % 2 * 32));
-        speeds[row] = (leads[row] * (1.0F / kGroupTokens)) + (leaders[row] == token ? 0 : own);
+        scores[row] = (leads[row] * (1.0F / kGroupTokens)) + (leaders[row] == token ? 0 : own);
       }
       for (int row = 0; row < kRows; ++row) {
         const Real exponent =
-            greater<Real>(block.scale(row)(block.logits(token)[row]), kLeastExponent);
-        speeds[row] = two_to_the(static_cast<float>(exponent)) / speeds[row];
+            greater<Real>(pack.scale(row)(pack.logits(token)[row]), kLeastExponent);
+        scores[row] = two_to_the(static_cast<float>(exponent)) / scores[row];
       }
       for (int row = 0; row < kRows; ++row) {
-        winners[row] = greater(winners[row], speeds[row] > best[row] ? token : 0);
-        second[row] = greater(second[row], lesser(best[row], speeds[row]));
-        best[row] = greater(best[row], speeds[row]);
+        winners[row] = greater(winners[row], scores[row] > best[row] ? token : 0);
+        second[row] = greater(second[row], lesser(best[row], scores[row]));
+        best[row] = greater(best[row], scores[row]);
       }
     }
     std::ranges::copy(winners, tokens.begin());
-    // A speed is right to 2e-5.
+    // A token's score has a relative error below 2e-5, so a larger lead is certain.
     constexpr float kClose = 1 - 0x1p-12F;
     std::ranges::transform(second, best, second, std::divides{});
     return unsure | Group<float>::at(second).at_least(kClose);
@@ -144,15 +144,15 @@ template <class Real>
 
 // Raises each floor to its row's nucleus, among the tokens from that floor on.
 template <class Real>
-[[gnu::noinline]] void raise_to_nucleus(const ShortLogits<Real>& block, const Group<Real>* sorted,
+[[gnu::noinline]] void raise_to_nucleus(const ShortLogits<Real>& pack, const Group<Real>* sorted,
                                         const ForEachRow<double>& top_p, ForEachRow<Real>& floors) {
   using Sums = Shares<kLanes<Real>>;
   constexpr int kVectors = Group<Real>::kVectors;
   Sums before[kMostShortLogits + 1][kVectors];
   std::ranges::fill(before[0], Sums{});
   const auto least = Group<Real>::at(floors.data());
-  for (int place = 0; place < block.categories(); ++place) {
-    const auto shares = weigh_group<true>(sorted[place], block.scales(),
+  for (int place = 0; place < pack.categories(); ++place) {
+    const auto shares = weigh_group<true>(sorted[place], pack.scales(),
                                           static_cast<float>(power_of_two(kShareBits)));
     for (int i = 0; i < kVectors; ++i) {
       Sums sums = before[place][i];
@@ -160,13 +160,13 @@ template <class Real>
       before[place + 1][i] = sums;
     }
   }
-  for (unsigned row = 0; row < kShortRowBlock; ++row) {
+  for (unsigned row = 0; row < kPackRows; ++row) {
     const unsigned i = row / kLanes<Real>;
     const unsigned lane = row % kLanes<Real>;
-    const uint64_t target = nucleus_mass(before[block.categories()][i].lane(lane), top_p[row]);
+    const uint64_t target = nucleus_mass(before[pack.categories()][i].lane(lane), top_p[row]);
     // A binary search for the last token that has less than the target before it.
     int place = 0;
-    for (int size = block.categories(); size > 1; size -= size / 2) {
+    for (int size = pack.categories(); size > 1; size -= size / 2) {
       place += before[place + (size / 2)][i].lane(lane) < target ? size / 2 : 0;
     }
     floors[row] = top_p[row] < 1 ? sorted[place].vectors[i][lane] : floors[row];
@@ -174,14 +174,14 @@ template <class Real>
 }
 
 template <class Real>
-[[gnu::noinline]] void apply_filters(ShortLogits<Real>& block, const Filters& filters) {
-  const int categories = block.categories();
-  const auto top_k = block.read(filters.top_k);
-  auto top_p = block.read(filters.top_p);
-  auto min_p = block.read(filters.min_p);
+[[gnu::noinline]] void apply_filters(ShortLogits<Real>& pack, const Filters& filters) {
+  const int categories = pack.categories();
+  const auto top_k = pack.read(filters.top_k);
+  auto top_p = pack.read(filters.top_p);
+  auto min_p = pack.read(filters.min_p);
   const auto are_fractions = [](auto values) { return (values >= 0) & (values <= 1); };
-  block.require(top_p, 1, are_fractions);
-  block.require(min_p, 0, are_fractions);
+  pack.require(top_p, 1, are_fractions);
+  pack.require(min_p, 0, are_fractions);
   const auto is_top_k = [&](double k) { return k > 0 && k < categories; };
   const bool has_top_p = std::ranges::any_of(top_p, [](double p) { return p < 1; });
   ForEachRow<Real> floors;
@@ -189,39 +189,39 @@ template <class Real>
   if (has_top_p || std::ranges::any_of(top_k, is_top_k)) {
     Group<Real> sorted[kMostShortLogits];
     for (int token = 0; token < categories; ++token) {
-      sorted[token] = Group<Real>::at(block.logits(token));
+      sorted[token] = Group<Real>::at(pack.logits(token));
     }
     sort_lanes(sorted, categories);
-    for (unsigned row = 0; row < kShortRowBlock; ++row) {
+    for (unsigned row = 0; row < kPackRows; ++row) {
       if (is_top_k(top_k[row])) {
         const Group<Real>& kth = sorted[static_cast<int>(top_k[row]) - 1];
         floors[row] = kth.vectors[row / kLanes<Real>][row % kLanes<Real>];
       }
     }
     if (has_top_p) {
-      raise_to_nucleus(block, sorted, top_p, floors);
+      raise_to_nucleus(pack, sorted, top_p, floors);
     }
   }
   if (std::ranges::any_of(min_p, [](double p) { return p > 0; })) {
-    for (int row = 0; row < kShortRowBlock; ++row) {
-      const RowFilters own{.temperature = block.temperatures()[row], .min_p = min_p[row]};
-      floors[row] = greater(floors[row], min_p_floor(own, block.top(row)));
+    for (int row = 0; row < kPackRows; ++row) {
+      const RowFilters own{.temperature = pack.temperatures()[row], .min_p = min_p[row]};
+      floors[row] = greater(floors[row], min_p_floor(own, pack.top(row)));
     }
   }
-  block.keep_from(floors);
+  pack.keep_from(floors);
 }
 
-// It leaves the rows that are bad, greedy or a close call.
+// It leaves the rows that are bad or greedy, or have a near tie.
 template <class Real>
-[[gnu::noinline]] uint32_t run_block(ShortLogits<Real>& block, const SampleArgs& args) {
+[[gnu::noinline]] uint32_t run_pack(ShortLogits<Real>& pack, const SampleArgs& args) {
   ForEachRow<Normalizer> normalizers;
   ForEachRow<double> scored_at;
   const auto normalize = [&] {
-    normalizers = block.template normalize<false>();
-    scored_at = block.temperatures();
+    normalizers = pack.template normalize<false>();
+    scored_at = pack.temperatures();
   };
   if (args.logprobs == Logprobs::kRaw) {
-    block.set_temperatures(block.read({.constant = 1}));
+    pack.set_temperatures(pack.read({.constant = 1}));
     normalize();
   }
   const auto is = [](const Setting& setting, double off) {
@@ -229,23 +229,23 @@ template <class Real>
   };
   const auto& [temperature, top_k, top_p, min_p] = args.filters;
   if (args.logprobs != Logprobs::kRaw || !is(temperature, 1)) {
-    block.set_temperatures(block.read(temperature));
+    pack.set_temperatures(pack.read(temperature));
   }
   if (!is(top_k, 0) || !is(top_p, 1) || !is(min_p, 0)) {
-    apply_filters(block, args.filters);
+    apply_filters(pack, args.filters);
   }
   if (args.logprobs == Logprobs::kProcessed) {
     normalize();
   }
   ForEachRow<int32_t> tokens;
-  block.leave(ShortDraws(block, args.draws.keys).draw(block, tokens));
+  pack.leave(ShortDraws(pack, args.draws.keys).draw(pack, tokens));
   const auto scores = args.logprobs == Logprobs::kNone
                           ? ForEachRow<double>{}
-                          : block.log_probabilities(normalizers, scored_at, tokens);
-  for (int row = 0; row < block.count(); ++row) {
-    write_pick<Real>(args.draws, block.index(row), {.token = tokens[row], .score = scores[row]});
+                          : pack.log_probabilities(normalizers, scored_at, tokens);
+  for (int row = 0; row < pack.count(); ++row) {
+    write_pick<Real>(args.draws, pack.index(row), {.token = tokens[row], .score = scores[row]});
   }
-  return block.left();
+  return pack.left();
 }
 
 }  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA

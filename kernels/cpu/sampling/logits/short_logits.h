@@ -14,12 +14,12 @@ constexpr int kMostShortLogits = 128;
 
 // Rows that it cannot serve are left to a TokenRow, and their numbers here are made harmless.
 template <class Real>
-class ShortLogits : public RowBlock {
+class ShortLogits : public RowPack {
  public:
-  static constexpr int kRows = kShortRowBlock;
+  static constexpr int kRows = kPackRows;
 
   [[gnu::noinline]] ShortLogits(const TokenRows& rows, int64_t first, int64_t count)
-      : RowBlock(first, count), categories_(rows.categories) {
+      : RowPack(first, count), categories_(rows.categories) {
     visit_float_type(rows.type, [&]<class T> {
       if constexpr (std::is_same_v<Wide<T>, Real>) {
         read_rows<T>(rows);
@@ -195,29 +195,29 @@ class ShortLogits : public RowBlock {
   uint32_t left_ = 0;
 };
 
-// Each run_block writes results for all of the block's rows, and returns those to be done again.
+// Each run_pack writes results for all of the pack's rows, and returns those to be done again.
 template <class Real>
-[[gnu::noinline]] uint32_t run_block(ShortLogits<Real>& block, const LogProbArgs& args) {
-  auto given = block.read(args.tokens);
-  block.require(given, 0, [end = static_cast<double>(block.categories())](auto token) {
+[[gnu::noinline]] uint32_t run_pack(ShortLogits<Real>& pack, const LogProbArgs& args) {
+  auto given = pack.read(args.tokens);
+  pack.require(given, 0, [end = static_cast<double>(pack.categories())](auto token) {
     return (token >= 0) & (token < end);
   });
   ForEachRow<int32_t> tokens;
   std::ranges::transform(given, tokens.begin(), [](double each) { return static_cast<int>(each); });
-  block.set_temperatures(block.read(args.temperature));
+  pack.set_temperatures(pack.read(args.temperature));
   const bool with_entropy = args.entropies != nullptr;
   const auto normalizers =
-      with_entropy ? block.template normalize<true>() : block.template normalize<false>();
-  const auto logprobs = block.log_probabilities(normalizers, block.temperatures(), tokens);
+      with_entropy ? pack.template normalize<true>() : pack.template normalize<false>();
+  const auto logprobs = pack.log_probabilities(normalizers, pack.temperatures(), tokens);
   ForEachRow<double> entropies{};
   if (with_entropy) {
     std::ranges::transform(normalizers, entropies.begin(),
                            [](auto each) { return entropy_of(each); });
   }
-  for (int row = 0; row < block.count(); ++row) {
-    write_log_prob<Real>(args, block.index(row), normalizers[row], logprobs[row], entropies[row]);
+  for (int row = 0; row < pack.count(); ++row) {
+    write_log_prob<Real>(args, pack.index(row), normalizers[row], logprobs[row], entropies[row]);
   }
-  return block.left();
+  return pack.left();
 }
 
 }  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA

@@ -46,7 +46,7 @@ struct ArrivalRange {
 
 class ArrivalSorter {
  public:
-  // The arrivals are shared out among threads as `parts` equal ranges.
+  // The arrivals are divided among threads as `parts` equal ranges.
   ArrivalSorter(int64_t size, int parts)
       : size_(size),
         parts_(parts),
@@ -79,11 +79,12 @@ class ArrivalSorter {
       return false;
     }
     for_each_part(threads, [&](int part) { scatter(part, buckets); });
-    const int64_t share = ceil_div(starts_[buckets], parts_);
+    const int64_t per_part = ceil_div(starts_[buckets], parts_);
     for_each_part(threads, [&](int part) {
       for (int bucket = 0; bucket < buckets; ++bucket) {
         const int64_t start = starts_[bucket];
-        if (start >= part * share && start < (part + 1) * share && start < starts_[bucket + 1]) {
+        if (start >= part * per_part && start < (part + 1) * per_part &&
+            start < starts_[bucket + 1]) {
           sort_bucket(std::span(items_.get() + start, items_.get() + starts_[bucket + 1]),
                       wanted - start, out + start, workspaces_[part]);
         }

@@ -11,7 +11,7 @@ namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
 // How much of a zero-padded block has to be read: further zeros change neither mass nor shares.
 TORCH_PADDLE_INLINE int padded_length(int length) {
-  return length <= kGroupSize ? kGroupSize : 1 << bit_width(length - 1);
+  return length <= kSegmentSize ? kSegmentSize : 1 << bit_width(length - 1);
 }
 
 // The vertical levels of the mass's summation tree, over the vectors at multiples of `stride`.
@@ -63,7 +63,7 @@ TORCH_PADDLE_INLINE Mass block_mass(const T* weights) {
 // Calls `visitor.operator()<length>()`, for a `length` that padded_length gave.
 template <int longest = kBlockSize, class Visitor>
 auto visit_padded_length(int length, const Visitor& visitor) {
-  if constexpr (longest > kGroupSize) {
+  if constexpr (longest > kSegmentSize) {
     if (length < longest) {
       return visit_padded_length<longest / 2>(length, visitor);
     }
@@ -71,11 +71,11 @@ auto visit_padded_length(int length, const Visitor& visitor) {
   return visitor.template operator()<longest>();
 }
 
-// Writes the running sums of kGroupSize shares, continuing from `total`, which it advances.
+// Writes the running sums of kSegmentSize shares, continuing from `total`, which it advances.
 template <class T, class Shares>
-TORCH_PADDLE_INLINE void sum_group(const T* weights, ShareScale<Wide<T>> scale, Shares& total,
-                                   int32_t* sums) {
-  for (int i = 0; i < kGroupSize; i += kLanesOf<Shares>) {
+TORCH_PADDLE_INLINE void sum_segment(const T* weights, ShareScale<Wide<T>> scale, Shares& total,
+                                     int32_t* sums) {
+  for (int i = 0; i < kSegmentSize; i += kLanesOf<Shares>) {
     const Shares running = running_sums(
         __builtin_convertvector(untruncated_share(load_wide(weights + i), scale), Shares));
     store(sums + i, total + running);
@@ -90,8 +90,8 @@ class PaddedBlock {
   template <class T>
   void assign(const T* weights, int length) {
     length_ = padded_length(length);
-    for (int i = length / kGroupSize * kGroupSize; i < length_; i += kGroupSize) {
-      std::fill_n(weights_ + i, kGroupSize, Real{0});
+    for (int i = length / kSegmentSize * kSegmentSize; i < length_; i += kSegmentSize) {
+      std::fill_n(weights_ + i, kSegmentSize, Real{0});
     }
     copy_wide(weights, length, weights_);
   }
@@ -113,18 +113,19 @@ class PaddedBlock {
 // The running sums of a block's shares, with an index that makes a search read two cache lines.
 class alignas(kCacheLine) ShareTable {
  public:
-  // `length` is a multiple of kGroupSize.
+  // `length` is a multiple of kSegmentSize.
   template <class T>
   TORCH_PADDLE_INLINE void assign(const T* weights, int length, ShareScale<Wide<T>> scale) {
     if (length < kBlockSize) {
-      std::fill_n(group_sums_, kGroupSize, INT32_MAX);
+      std::fill_n(segment_sums_, kSegmentSize, INT32_MAX);
     }
     Vector<int32_t, kLanes<Wide<T>>> total{};
-    for (int64_t group = 0; group < length / kGroupSize; ++group) {
-      sum_group(weights + (group * kGroupSize), scale, total, sums_ + (group * kGroupSize));
-      group_sums_[group] = total[0];
+    for (int64_t segment = 0; segment < length / kSegmentSize; ++segment) {
+      sum_segment(weights + (segment * kSegmentSize), scale, total,
+                  sums_ + (segment * kSegmentSize));
+      segment_sums_[segment] = total[0];
     }
-    group_sums_[kGroupSize - 1] = total[0];
+    segment_sums_[kSegmentSize - 1] = total[0];
   }
 
   template <class Real>
@@ -137,7 +138,7 @@ class alignas(kCacheLine) ShareTable {
   void assign(const T* row, int64_t categories, int64_t block, Mass mass) {
     const T* weights = row + (block * kBlockSize);
     const int length = block_length(categories, block);
-    if (length % kGroupSize == 0) {
+    if (length % kSegmentSize == 0) {
       assign(weights, length, share_scale<Wide<T>>(mass));
     } else {
       PaddedBlock<Wide<T>> padded;
@@ -147,22 +148,22 @@ class alignas(kCacheLine) ShareTable {
   }
 
   [[nodiscard]] const int32_t* sums() const { return sums_; }
-  [[nodiscard]] int32_t total() const { return group_sums_[kGroupSize - 1]; }
+  [[nodiscard]] int32_t total() const { return segment_sums_[kSegmentSize - 1]; }
 
-  // The first category of the group in which `target` falls.
-  [[nodiscard]] unsigned find_group(int32_t target) const {
-    return kGroupSize * count_in_group(group_sums_, target);
+  // The first category of the segment in which `target` falls.
+  [[nodiscard]] unsigned find_segment(int32_t target) const {
+    return kSegmentSize * count_in_segment(segment_sums_, target);
   }
 
   [[nodiscard]] unsigned find(uint32_t bits) const {
     const int32_t target = share_target(bits, total());
-    const unsigned group = find_group(target);
-    return group + count_in_group(sums_ + group, target);
+    const unsigned segment = find_segment(target);
+    return segment + count_in_segment(sums_ + segment, target);
   }
 
  private:
-  static_assert(kBlockSize == kGroupSize * kGroupSize);
-  int32_t group_sums_[kGroupSize];  // the last is the total, however short the block
+  static_assert(kBlockSize == kSegmentSize * kSegmentSize);
+  int32_t segment_sums_[kSegmentSize];  // the last is the total, however short the block
   int32_t sums_[kBlockSize];
 };
 

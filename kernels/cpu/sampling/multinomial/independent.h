@@ -100,7 +100,7 @@ class DenseSampler {
     const ShareTable* tables = tables_.get();
     uint32_t blocks[DrawBits::kCapacity];
     int32_t targets[DrawBits::kCapacity];
-    const int32_t* groups[DrawBits::kCapacity];
+    const int32_t* segments[DrawBits::kCapacity];
     for (int i = 0; i < count; ++i) {
       blocks[i] = guide_.find(bits.of_block()[i]);
       __builtin_prefetch(tables + blocks[i]);
@@ -108,13 +108,13 @@ class DenseSampler {
     for (int i = 0; i < count; ++i) {
       const ShareTable& table = tables[blocks[i]];
       targets[i] = share_target(bits.in_block()[i], table.total());
-      const unsigned group = table.find_group(targets[i]);
-      groups[i] = table.sums() + group;
-      __builtin_prefetch(groups[i]);
-      out[i] = (int64_t{blocks[i]} * kBlockSize) + group;
+      const unsigned segment = table.find_segment(targets[i]);
+      segments[i] = table.sums() + segment;
+      __builtin_prefetch(segments[i]);
+      out[i] = (int64_t{blocks[i]} * kBlockSize) + segment;
     }
     for (int i = 0; i < count; ++i) {
-      out[i] += count_in_group(groups[i], targets[i]);
+      out[i] += count_in_segment(segments[i], targets[i]);
     }
   }
 

@@ -1,4 +1,4 @@
-// Chooses a sampler for the shape, and shares the rows out among threads.
+// Chooses a sampler for the shape, and divides the rows among threads.
 #include "kernels/cpu/sampling/multinomial/multinomial.h"
 
 #include <algorithm>

@@ -31,8 +31,8 @@ template <int length, class Real>
   alignas(kCacheLine) int32_t sums[kShortRowBatch][length];
   for (int row = 0; row < rows; ++row) {
     Vector<int32_t, kLanes<Real>> total{};
-    for (int i = 0; can_draw_from(masses[row]) && i < length; i += kGroupSize) {
-      sum_group(weights + (row * stride) + i, scales[row], total, sums[row] + i);
+    for (int i = 0; can_draw_from(masses[row]) && i < length; i += kSegmentSize) {
+      sum_segment(weights + (row * stride) + i, scales[row], total, sums[row] + i);
     }
   }
   Bits128 bits[kShortRowBatch];
@@ -51,8 +51,8 @@ template <int length, class Real>
       const int32_t target =
           share_target(unit_of<uint32_t>(bits[row], sample), sums[row][length - 1]);
       unsigned category = 0;
-      for (int i = 0; i < length; i += kGroupSize) {
-        category += count_in_group(sums[row] + i, target);
+      for (int i = 0; i < length; i += kSegmentSize) {
+        category += count_in_segment(sums[row] + i, target);
       }
       out[sample] = category;
     }

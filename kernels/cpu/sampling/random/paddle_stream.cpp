@@ -13,28 +13,28 @@ namespace {
 
 // Returns whether the weights are valid, with at least `needed` positive ones.
 template <class Real>
-bool running_shares(const Real* weights, int64_t categories, int64_t needed, Real* shares) {
+bool fill_cdf(const Real* weights, int64_t categories, int64_t needed, Real* cdf) {
   Real total = 0;
   int64_t positive = 0;
   bool valid = true;
   for (int64_t i = 0; i < categories; ++i) {
-    shares[i] = total += weights[i];
+    cdf[i] = total += weights[i];
     positive += weights[i] > 0 ? 1 : 0;
     valid &= weights[i] >= 0 && is_below_infinity(weights[i]);
   }
   for (int64_t i = 0; i < categories; ++i) {
-    shares[i] /= total;
+    cdf[i] /= total;
   }
   return valid && positive >= needed;
 }
 
-// Rounding can leave the shares out of order or NaN, so the sequence of probes matters.
+// Rounding can leave the CDF out of order or NaN, so the sequence of probes matters.
 template <class Real>
-int64_t bisect(const Real* shares, int64_t categories, Real target) {
+int64_t bisect(const Real* cdf, int64_t categories, Real target) {
   int64_t low = 0;
   for (int64_t high = categories; low < high;) {
     const int64_t middle = low + ((high - low) / 2);
-    const bool is_below = shares[middle] < target;
+    const bool is_below = cdf[middle] < target;
     low = is_below ? middle + 1 : low;
     high = is_below ? high : middle;
   }
@@ -42,15 +42,15 @@ int64_t bisect(const Real* shares, int64_t categories, Real target) {
 }
 
 template <class Real>
-void remove_share(Real* shares, int64_t categories, int64_t drawn) {
-  const Real share = shares[drawn] - (drawn == 0 ? 0 : shares[drawn - 1]);
+void remove_category(Real* cdf, int64_t categories, int64_t drawn) {
+  const Real probability = cdf[drawn] - (drawn == 0 ? 0 : cdf[drawn - 1]);
   // In double even for floats, as in Paddle.
-  const auto rest = static_cast<Real>(1.0 - share);
+  const auto rest = static_cast<Real>(1.0 - probability);
   for (int64_t i = 0; i < drawn; ++i) {
-    shares[i] /= rest;
+    cdf[i] /= rest;
   }
   for (int64_t i = drawn; i < categories; ++i) {
-    shares[i] = (shares[i] - share) / rest;
+    cdf[i] = (cdf[i] - probability) / rest;
   }
 }
 
@@ -189,21 +189,21 @@ void PaddleStream::permutation(int64_t* out, int64_t count) {
 template <class Real>
 bool PaddleStream::multinomial(const MultinomialArgs& args, bool stop_at_bad_row) {
   const int64_t categories = args.categories;
-  const auto shares = make_scratch<Real>(categories);
+  const auto cdf = make_scratch<Real>(categories);
   bool all_good = true;
   for (int64_t row = 0; row < args.rows && (all_good || !stop_at_bad_row); ++row) {
     int64_t* out = args.out + (row * args.samples);
-    if (!running_shares(row_weights<Real>(args, row), categories,
-                        args.replacement ? 1 : args.samples, shares.get())) {
+    if (!fill_cdf(row_weights<Real>(args, row), categories, args.replacement ? 1 : args.samples,
+                  cdf.get())) {
       std::fill_n(out, args.samples, categories);
       all_good = false;
       continue;
     }
     for (int64_t sample = 0; sample < args.samples; ++sample) {
-      shares[categories - 1] = 1;
-      out[sample] = bisect(shares.get(), categories, unit<Real>());
+      cdf[categories - 1] = 1;
+      out[sample] = bisect(cdf.get(), categories, unit<Real>());
       if (!args.replacement && sample + 1 < args.samples) {
-        remove_share(shares.get(), categories, out[sample]);
+        remove_category(cdf.get(), categories, out[sample]);
       }
     }
   }

@@ -45,22 +45,23 @@ class Parts {
 
 // Called for each row or entry from the last to the first, so that the first one's values stay.
 template <class T>
-void describe(const Groups<T>& groups, int64_t group, const TypedRowKeys<T>& keys, uint64_t key,
-              int64_t row, int64_t count) {
-  if (groups.values != nullptr) {
-    groups.values[group] = keys.value(key, row);
+void describe(const DistinctRows<T>& distinct, int64_t id, const TypedRowKeys<T>& keys,
+              uint64_t key, int64_t row, int64_t count) {
+  if (distinct.values != nullptr) {
+    distinct.values[id] = keys.value(key, row);
   }
-  if (groups.first != nullptr) {
-    groups.first[group] = row;
+  if (distinct.first != nullptr) {
+    distinct.first[id] = row;
   }
-  if (groups.counts != nullptr) {
-    groups.counts[group] = count;
+  if (distinct.counts != nullptr) {
+    distinct.counts[id] = count;
   }
 }
 
 // Returns false, having allocated nothing, if some part's tally gave up.
 template <class T>
-bool group_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, const Parts& parts) {
+bool deduplicate_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args,
+                          const Parts& parts) {
   std::vector<std::vector<KeyTally::Entry>> tallies(parts.count());
   const auto numbers = make_scratch<uint16_t>(args.rows);
   std::atomic<bool> complete = true;
@@ -88,23 +89,23 @@ bool group_by_tally(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, cons
     items[i] = {entries[i].key, i};
   }
   sort_by_key(items.get(), items.get() + count, count);
-  std::vector<int64_t> group_of(count);
-  int64_t last_group = -1;
+  std::vector<int64_t> id_of(count);
+  int64_t last_id = -1;
   for (int64_t i = 0; i < count; ++i) {
     const uint64_t key = items[i].key;
-    last_group += i == 0 || key != items[i - 1].key || keys.stands_for_nan(key) ? 1 : 0;
-    group_of[items[i].index] = last_group;
+    last_id += i == 0 || key != items[i - 1].key || keys.stands_for_nan(key) ? 1 : 0;
+    id_of[items[i].index] = last_id;
   }
 
-  const Groups<T> groups = args.allocate(last_group + 1);
-  std::vector<int64_t> totals(last_group + 1);
+  const DistinctRows<T> distinct = args.allocate(last_id + 1);
+  std::vector<int64_t> totals(last_id + 1);
   for (int64_t i = count - 1; i >= 0; --i) {
-    totals[group_of[i]] += entries[i].count;
-    describe(groups, group_of[i], keys, entries[i].key, entries[i].first, totals[group_of[i]]);
+    totals[id_of[i]] += entries[i].count;
+    describe(distinct, id_of[i], keys, entries[i].key, entries[i].first, totals[id_of[i]]);
   }
   if (args.inverse != nullptr) {
     parts.for_each([&](int64_t part) {
-      const int64_t* renumbered = group_of.data() + first_entries[part];
+      const int64_t* renumbered = id_of.data() + first_entries[part];
       for_each_number(numbers.get(), parts.begin(part), parts.end(part),
                       [renumbered, inverse = args.inverse](int64_t row, int number) {
                         inverse[row] = renumbered[number];
@@ -181,34 +182,35 @@ void break_ties(const RowKeys& keys, std::span<KeyedIndex> items) {
   }
 }
 
-// Sorts a bucket, then doubles each index and adds 1 if its row starts a group. Returns how many
+// Sorts a bucket, then doubles each index and adds 1 if its row is a new one. Returns how many
 // do.
-int64_t mark_groups(const RowKeys& keys, std::span<KeyedIndex> items, KeyedIndex* spare) {
+int64_t mark_new_rows(const RowKeys& keys, std::span<KeyedIndex> items, KeyedIndex* spare) {
   sort_by_key(items.data(), spare, std::ssize(items));
   if (!keys.are_whole()) {
     break_ties(keys, items);
   }
-  int64_t groups = 0;
+  int64_t distinct = 0;
   for (int64_t i = std::ssize(items) - 1; i >= 0; --i) {
     bool starts = i == 0 || items[i].key != items[i - 1].key;
     if (!keys.are_whole() || keys.stands_for_nan(items[i].key)) {
       starts = starts || !keys.equal(items[i - 1].index, items[i].index);
     }
     items[i].index = (2 * items[i].index) + (starts ? 1 : 0);
-    groups += starts ? 1 : 0;
+    distinct += starts ? 1 : 0;
   }
-  return groups;
+  return distinct;
 }
 
 template <class T>
-void group_by_sort(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, const Parts& parts) {
+void deduplicate_by_sort(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args,
+                         const Parts& parts) {
   const auto items = make_scratch<KeyedIndex>(args.rows);
   const std::vector<int64_t> starts = scatter_into_buckets(keys, parts, args.rows, items.get());
-  // From here on, a part is the buckets that start within its share of the items.
+  // From here on, a part is the buckets that start within its range of the items.
   const auto first_bucket = [&](int64_t part) {
     return std::ranges::lower_bound(starts, parts.begin(part));
   };
-  std::vector<int64_t> first_groups(parts.count() + 1);
+  std::vector<int64_t> first_ids(parts.count() + 1);
   parts.for_each([&](int64_t part) {
     const std::span bounds(first_bucket(part), first_bucket(part + 1) + 1);
     int64_t largest = 0;
@@ -216,30 +218,30 @@ void group_by_sort(const TypedRowKeys<T>& keys, const UniqueArgs<T>& args, const
       largest = greater(largest, bounds[i] - bounds[i - 1]);
     }
     const auto spare = make_scratch<KeyedIndex>(largest);
-    int64_t groups = 0;
+    int64_t distinct = 0;
     for (size_t i = 1; i < bounds.size(); ++i) {
-      groups +=
-          mark_groups(keys, {items.get() + bounds[i - 1], items.get() + bounds[i]}, spare.get());
+      distinct +=
+          mark_new_rows(keys, {items.get() + bounds[i - 1], items.get() + bounds[i]}, spare.get());
     }
-    first_groups[part + 1] = groups;
+    first_ids[part + 1] = distinct;
   });
-  std::partial_sum(first_groups.begin(), first_groups.end(), first_groups.begin());
+  std::partial_sum(first_ids.begin(), first_ids.end(), first_ids.begin());
 
-  const Groups<T> groups = args.allocate(first_groups.back());
+  const DistinctRows<T> distinct = args.allocate(first_ids.back());
   parts.for_each([&](int64_t part) {
-    int64_t group = first_groups[part + 1] - 1;
+    int64_t id = first_ids[part + 1] - 1;
     int64_t count = 0;
     const int64_t begin = *first_bucket(part);
     for (int64_t i = *first_bucket(part + 1) - 1; i >= begin; --i) {
       const int64_t row = items[i].index >> 1;
-      const int64_t starts_group = items[i].index & 1;
-      describe(groups, group, keys, items[i].key, row, ++count);
+      const int64_t is_new = items[i].index & 1;
+      describe(distinct, id, keys, items[i].key, row, ++count);
       if (args.inverse != nullptr) {
         __builtin_prefetch(args.inverse + (items[greater(begin, i - 32)].index >> 1), 1);
-        args.inverse[row] = group;
+        args.inverse[row] = id;
       }
-      group -= starts_group;
-      count &= starts_group - 1;
+      id -= is_new;
+      count &= is_new - 1;
     }
   });
 }
@@ -251,8 +253,8 @@ void unique(const UniqueArgs<T>& args, const Threads& threads) {
   const IeeeMode mode;
   const TypedRowKeys<T> keys(args.data, args.rows, args.width);
   const Parts parts(args.rows, threads);
-  if (!keys.are_whole() || !group_by_tally(keys, args, parts)) {
-    group_by_sort(keys, args, parts);
+  if (!keys.are_whole() || !deduplicate_by_tally(keys, args, parts)) {
+    deduplicate_by_sort(keys, args, parts);
   }
 }
 

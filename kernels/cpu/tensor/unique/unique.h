@@ -1,4 +1,4 @@
-// Groups the equal rows of a matrix, in lexicographic order.
+// Finds the distinct rows of a matrix, in lexicographic order.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +8,9 @@
 
 namespace torch_paddle::kernels::cpu {
 
-// One element for each group. Any of these may be null.
+// One element for each distinct row. Any of these may be null.
 template <class T>
-struct Groups {
+struct DistinctRows {
   T* values;       // only for rows of one element
   int64_t* first;  // its first row
   int64_t* counts;
@@ -22,9 +22,9 @@ struct UniqueArgs {
   const T* data;  // contiguous
   int64_t rows;
   int64_t width;
-  int64_t* inverse;  // each row's group, or null if that is not wanted
+  int64_t* inverse;  // each row's id among the distinct ones, or null if that is not wanted
   // Called once, on the calling thread.
-  std::function<Groups<T>(int64_t count)> allocate;
+  std::function<DistinctRows<T>(int64_t count)> allocate;
 };
 
 // T is float, double, uint8_t, int32_t or int64_t.

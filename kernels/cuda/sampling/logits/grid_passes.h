@@ -34,7 +34,7 @@ struct RowNeeds {
   double scored_at;    // the temperature of the Moments, or zero without them
 };
 
-// What decides that, for any job.
+// The settings of any job that decide a row's RowNeeds.
 struct SumsPlan {
   Filters filters;
   Logprobs logprobs = Logprobs::kNone;

@@ -169,7 +169,7 @@ class TokenGroups {
         }
       }
     });
-    block_tokens<0>(mask_, first, run);
+    apply_mask<0>(mask_, first, run);
   }
 
   [[nodiscard]] __device__ __forceinline__ Real maximum(int group) const {

@@ -15,8 +15,7 @@ constexpr int kRunsPerGroup = kGroupTokens / kTokenRun;
 
 // Makes minus infinity of the tokens that are blocked, or past the row's end.
 template <int stride, int count, class Real>
-__device__ __forceinline__ void block_tokens(const RowMask& mask, int first,
-                                             Real (&values)[count]) {
+__device__ __forceinline__ void apply_mask(const RowMask& mask, int first, Real (&values)[count]) {
   constexpr int kRuns = count / kTokenRun;
   const bool is_whole = first + ((kRuns - 1) * stride) + kTokenRun <= mask.tokens;
   if (is_whole && mask.kind == MaskKind::kNone) {
@@ -52,7 +51,7 @@ template <int stride, int count, class T>
 __device__ __forceinline__ void load_tokens(const T* row, const RowMask& mask, int first,
                                             int categories, Wide<T> (&values)[count]) {
   load_runs<kTokenRun, stride>(row, first, categories, values);
-  block_tokens<stride>(mask, first, values);
+  apply_mask<stride>(mask, first, values);
 }
 
 // The largest value in the group of which this lane has the run from `first` on, or infinity if one

@@ -1,4 +1,4 @@
-// Shares out work that takes 16 random bits for every element.
+// Divides among threads the work that takes 16 random bits for every element.
 #pragma once
 
 #include <cstdint>
