@@ -18,9 +18,9 @@ from torch.overrides import TorchFunctionMode
 
 from torch_paddle import _torch_private
 from torch_paddle._ops.table import OPERATORS, SAMPLERS
-from torch_paddle._replay.blocks import Stream, current_stream
 from torch_paddle._replay.call_stack import loader_workers, will_be_recomputed
 from torch_paddle._replay.layers import replacement_for
+from torch_paddle._replay.stream import Stream, current_stream
 from torch_paddle._replay.watch import position, watch
 from torch_paddle._torch_private import OpOverload, schema
 
