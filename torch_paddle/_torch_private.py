@@ -28,6 +28,7 @@ NAMES = {
     "add_batch_dim": ("torch:_C._functorch._add_batch_dim", _VMAP),
     "ExcludeDispatchKeyGuard": ("torch:_C._ExcludeDispatchKeyGuard", _VMAP),
     "traceable_assert": ("torch:_assert", "jit.load"),
+    "standard_gamma": ("torch:_standard_gamma", "an imported standard_gamma"),
     "check": ("torch:_check", "unique in a graph"),
     "dtensor_handlers": (
         "torch.distributed.tensor:DTensor._op_dispatcher._custom_op_handlers",

@@ -161,6 +161,25 @@ def named_tensors(r):
 
 
 @cases.case
+def named_since_paddle_3(r):
+    keep = r.random() < 0.5
+    window = {"kernel_size": [2, 3], "strides": [1, 2], "paddings": [0, 1], "norm_type": 3.0}
+    calls = [
+        lambda x, p, i: [op(kind, "out", x=x, y=1 - x) for kind in ("copysign", "swiglu")],
+        lambda x, p, i: op("bitwise_left_shift", "out", x=i, y=i * i, is_arithmetic=keep),
+        lambda x, p, i: op("bitwise_right_shift", "out", x=i, y=i * i, is_arithmetic=keep),
+        lambda x, p, i: op("gammaln", "out", x=p),
+        lambda x, p, i: op("gammaincc", "out", x=p, y=p * 2),
+        lambda x, p, i: op("lp_pool2d", "out", x=p, pooling_type="lp", **window),
+        lambda x, p, i: op("reduce_as", "out", x=x, target=x[0, :1]),
+        lambda x, p, i: op("binomial", "out", count=p * 0 + 3, prob=p * 0 + 1),
+        lambda x, p, i: op("standard_gamma", "out", x=p + 1) > 0,
+    ]
+    shape = cases.sizes(r, 4, 3)
+    return cases.Case(calls, [torch.randn(shape), torch.rand(shape), torch.randint(-9, 9, (4, 2))])
+
+
+@cases.case
 def named_detection(r):
     def forward(x, image_size, image):
         boxes, scores = paddle.vision.ops.yolo_box(

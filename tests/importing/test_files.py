@@ -95,7 +95,7 @@ def test_one_error_lists_all_that_is_unsupported(folder):
 
 def test_nothing_hides_behind_an_unsupported_operator(tmp_path):
     w = Writer()
-    x = w.op("lgamma", w.input([1, 5, 8]), out=[1, 5, 8])
+    x = w.op("unheard_of", w.input([1, 5, 8]), out=[1, 5, 8])
     limits = {"score_threshold": 0.1, "nms_top_k": 5, "keep_top_k": 5}
     boxes = w.op("multiclass_nms3", x, x, 0, out=[-1, 10], **limits)
     axis = w.op("argmax", x, w.integers(0), of="i64")
@@ -108,10 +108,10 @@ def test_nothing_hides_behind_an_unsupported_operator(tmp_path):
     assert [line.strip()[:50] for line in str(error.value).splitlines()[1:]] == [
         "create_array (1x)",
         "cumsum with sideways=True, with an axis, step or r",
-        "lgamma (1x)",
         "multiclass_nms3 with 8 coordinates for a box (1x)",
         """reshape on constants that torch refuses: "shape '[""",
         "slice on a tensor array (1x)",
+        "unheard_of (1x)",
     ]
 
 

@@ -26,14 +26,16 @@ def test_a_cuda_builds_linear_is_a_stock_layer(paddle, tmp_path):
         torch.testing.assert_close(model.state_dict(), models[0].state_dict())
 
 
-def test_depthwise_conv2d_bias(paddle, tmp_path):
-    layer, x = paddle.nn.Conv2D(2, 4, 3, padding=1, groups=2), torch.randn(1, 2, 5, 5)
+@pytest.mark.parametrize(("dims", "plain"), [(2, "1.depthwise_conv2d"), (3, "1.conv3d")])
+def test_a_depthwise_convolution_with_its_bias(paddle, tmp_path, dims, plain):
+    layer = getattr(paddle.nn, f"Conv{dims}D")(2, 4, 3, padding=1, groups=2)
+    x = torch.randn(1, 2, *[5] * dims)
     layer.bias.set_value(paddle.randn([4]))
     expected = predictor(save(layer, tmp_path, [x]))(x)
 
     def fuse(_, ops):
-        conv, add = first(ops, "1.depthwise_conv2d"), first(ops, "1.add")
-        conv.update({"#": "1.depthwise_conv2d_bias", "O": add["O"]})
+        conv, add = first(ops, plain), first(ops, "1.add")
+        conv.update({"#": f"1.depthwise_conv{dims}d_bias", "O": add["O"]})
         conv["I"].append(first(ops, "1.reshape")["I"][0])
         assert attribute(conv, "groups")["D"] == 2
         ops.remove(add)

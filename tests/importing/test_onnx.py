@@ -17,7 +17,16 @@ require("paddle")
 from importing import cases  # noqa: E402
 
 # docs/reference/importing.md lists what these hold that ONNX lacks.
-BEYOND_ONNX = {"control_flow", "ranks_and_stable_sorts", "recurrence_with_lengths", "suppression"}
+BEYOND_ONNX = {
+    "control_flow",
+    "counts",
+    "decompositions",
+    "ranks_and_stable_sorts",
+    "recurrence_with_lengths",
+    "scans",
+    "special_functions",
+    "suppression",
+}
 # Only these call our operators. The rest must be right without our translations.
 NEED_THE_TABLE = {"products"}
 NAMES = [name for name in cases.CASES if name not in BEYOND_ONNX and not name.startswith("named_")]

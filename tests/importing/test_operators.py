@@ -13,7 +13,7 @@ from support import ROOT, TESTS, output_of, require
 from support.programs import assert_agree, predictor
 
 import torch_paddle as tp
-from torch_paddle._programs.readers import files, legacy, schema
+from torch_paddle._programs.readers import files, forms, schema
 from torch_paddle._programs.registry import TRANSLATIONS
 
 require("paddle")
@@ -60,7 +60,8 @@ def test_pir_programs_agree_and_survive_scripting_and_pickling(paddle, tmp_path,
                     assert_agree(other(*trials[-1]), model(*trials[-1]))
                     assert other.state_dict().keys() == model.state_dict().keys()
     # Paddle writes shape only into a .pdmodel.
-    assert TRANSLATIONS.keys() - seen == {"shape", "depthwise_conv2d_bias", *ONLY_ON_GPUS}
+    with_bias = {"depthwise_conv2d_bias", "depthwise_conv3d_bias"}
+    assert TRANSLATIONS.keys() - seen == {"shape", *with_bias, *ONLY_ON_GPUS}
 
 
 def test_pdmodel_programs_agree(paddle, tmp_path, subtests):
@@ -75,7 +76,9 @@ def test_pdmodel_programs_agree(paddle, tmp_path, subtests):
         with tarfile.open(archive) as tar:
             programs.append(tar.extractfile("model.pdmodel").read())
     blocks = (block for data in programs for block in schema.parse("ProgramDesc", data).blocks)
-    assert legacy.FORMS.keys() - {op.type for block in blocks for op in block.ops} == ONLY_ON_GPUS
+    unseen = forms.FORMS.keys() - {op.type for block in blocks for op in block.ops}
+    # Saving drops a result of these two, without which Paddle's predictor crashes.
+    assert unseen == {"nanmedian", "rrelu", *ONLY_ON_GPUS}
 
 
 def test_the_schema_is_a_part_of_paddles(paddle):

@@ -12,7 +12,11 @@ from torch_paddle._programs.program import (
     variables,
 )
 
-_CONVOLUTIONS = {"conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose"}
+# Each with the number of operands that come before its bias.
+_CONVOLUTIONS = {
+    **dict.fromkeys(["conv2d", "conv3d", "depthwise_conv2d"], 2),
+    **dict.fromkeys(["conv2d_transpose", "conv3d_transpose", "depthwise_conv2d_transpose"], 3),
+}
 
 # For each variable, the operations that read it. None stands for a block that returns it.
 Readers = dict[Variable, list[Operation | None]]
@@ -32,6 +36,11 @@ def readers_of(program: Program) -> Readers:
 def prepare_layers(program: Program) -> None:
     if any(op.name == "linear_v2" for block in program.body.blocks() for op in block.operations):
         _respell_linears(program)
+    for block in program.body.blocks():
+        for operation in block.operations:
+            # In two dimensions the size is an operand, which the bias follows.
+            if operation.name == "conv3d_transpose" and len(operation.inputs) == 2:
+                operation.inputs.append(operation.attributes.pop("output_size", None))
     readers = readers_of(program)
     for variable in program.weights.values():
         _transpose_for_linear(variable, readers[variable])
@@ -115,10 +124,11 @@ def _bias(
     match layer:
         case Operation("matmul", [_, Variable(shape=(_, _), weight=Weight())]):
             trailing = 0
-        case Operation(name, [_, Variable(weight=Weight()), *rest]) if (
-            name in _CONVOLUTIONS and len(rest) == name.endswith("transpose")
-        ):
-            trailing = 0 if layer.attributes.get("data_format") == "NHWC" else 2
+        case Operation(name, [_, Variable(weight=Weight()), *rest]) if 2 + len(
+            rest
+        ) == _CONVOLUTIONS.get(name):
+            is_last = layer.attributes.get("data_format") in ("NHWC", "NDHWC")
+            trailing = 0 if is_last else max(len(out.shape) - 2, 0)
         case _:
             return None
     is_reshaped = maker and maker.name in ("reshape", "unsqueeze")

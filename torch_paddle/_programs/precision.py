@@ -14,7 +14,7 @@ from torch import Tensor, fx, nn
 from torch_paddle import _torch_private
 
 _SMALLEST_HALF, LARGEST_HALF = 2**-24, torch.finfo(torch.float16).max
-_FLOAT32_MAX = torch.finfo(torch.float32).max
+LARGEST_FLOAT32 = torch.finfo(torch.float32).max
 # Programs use such numbers for infinity, in masks and bounds.
 _AS_GOOD_AS_INFINITE = 1e9
 
@@ -30,7 +30,7 @@ def needs_float32(value: float) -> bool:
 
 def is_beyond_half(value: float) -> bool:
     """For a number that torch takes as an argument, and then refuses to make infinite."""
-    return needs_float32(value) or LARGEST_HALF < abs(value) < _FLOAT32_MAX
+    return needs_float32(value) or LARGEST_HALF < abs(value) < LARGEST_FLOAT32
 
 
 def constant_needs_float32(constant: Tensor) -> bool:

@@ -45,12 +45,25 @@ class Release(NamedTuple):
         return self < _MAIN
 
     @property
+    def rounds_halves_away_from_zero(self) -> bool:
+        return self < (3, 1, 0)
+
+    @property
+    def sorts_the_axes_of_a_trace(self) -> bool:
+        return self < (3, 1, 0)
+
+    @property
     def has_int32_ranks(self) -> bool:
         return self < (3, 1, 0)
 
     @property
     def rounds_grids_away_from_zero(self) -> bool:
         return self < (3, 2, 0)
+
+    @property
+    def flattens_around_an_axis(self) -> bool:
+        """In take_along_axis and put_along_axis. It shows if the index is smaller than `x`."""
+        return self < (3, 3, 0)
 
     @property
     def has_float32_scales(self) -> bool:

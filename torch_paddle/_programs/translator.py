@@ -141,7 +141,7 @@ class Translator:
         g, values = self._g, operands.values_in(given)
         declared = list(variables(operation.outputs))
         g.result, g.result_count = declared[0], len(declared)
-        g.is_wide = any(value.is_wide for value in values)
+        g.is_wide = any(value.is_wide or value.variable.dtype.is_complex for value in values)
         result: Any = None
         if len(attributes) == len(operation.attributes):
             result = shapes.on_integers(operation, given, g.writer)

@@ -3,7 +3,17 @@
 Older releases of Paddle save them too, so they need only Paddle, torch and `support.programs`.
 """
 
-from importing.cases import arithmetic, builds, corners, layers, tensors  # noqa: F401
+from importing.cases import (  # noqa: F401
+    algebra,
+    arithmetic,
+    builds,
+    corners,
+    functions,
+    layers,
+    selection,
+    signals,
+    tensors,
+)
 from importing.cases.case import CASES, Case, build, case, sizes, write
 
 __all__ = ["CASES", "Case", "build", "case", "sizes", "write"]

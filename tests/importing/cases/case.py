@@ -49,6 +49,11 @@ def sizes(r, count, low=2, high=6):
     return [r.randint(low, high) for _ in range(count)]
 
 
+def named(names, call, module=paddle):
+    """A call for each name, whose function comes before the inputs. An older Paddle may lack it."""
+    return [lambda *x, name=name: call(getattr(module, name), *x) for name in names.split()]
+
+
 def laid_out(layout, function):
     """Its input has channels first."""
     return lambda x: function(x if layout[1] == "C" else paddle.moveaxis(x, 1, -1))

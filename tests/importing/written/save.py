@@ -5,6 +5,7 @@ Install that release, torch and pytest in an environment of their own. Then run,
 """
 
 import dataclasses
+import multiprocessing
 import sys
 import tempfile
 import zlib
@@ -23,13 +24,15 @@ def run(built, folder):
 
 
 def works(built, call):
+    """A child tries it, since Paddle may crash."""
     with tempfile.TemporaryDirectory() as folder:
-        try:
-            run(dataclasses.replace(built, calls=[call]), Path(folder))
-        except Exception as error:
-            print(f"left out, since this release cannot save or run it: {error!r:.100}")
-            return False
-    return True
+        alone = dataclasses.replace(built, calls=[call])
+        child = multiprocessing.get_context("fork").Process(target=run, args=(alone, Path(folder)))
+        child.start()
+        child.join()
+    if child.exitcode:
+        print(f"call {built.calls.index(call)} is left out: this release cannot save or run it")
+    return not child.exitcode
 
 
 def few(trials):
@@ -45,6 +48,7 @@ def few(trials):
 if __name__ == "__main__":
     for name in sys.argv[1:] or cases.CASES:
         # At a second size, the index_put of Paddle 2.6 gives memory that it never wrote.
+        print(name)
         built = cases.build(name, 0 if name == "gathering" else 1)
         built.calls = [call for call in built.calls if works(built, call)]
         with tempfile.TemporaryDirectory() as folder:

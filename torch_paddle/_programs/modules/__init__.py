@@ -4,6 +4,8 @@ A pickled model names these classes, so their names and attributes are a stored 
 """
 
 from torch_paddle._programs.modules.arithmetic import (
+    Atan2,
+    EqualAll,
     Extreme,
     FloorDivide,
     IntegerProduct,
@@ -18,8 +20,21 @@ from torch_paddle._programs.modules.layers import (
     SingleValue,
     Unpack,
 )
-from torch_paddle._programs.modules.pooling import AdaptivePool2d, Pool2d, SamePad2d, same_padding
+from torch_paddle._programs.modules.pooling import (
+    AdaptiveIndices,
+    AdaptivePool2d,
+    AdaptivePool3d,
+    IndexedMaxPool,
+    Pool2d,
+    Pool3d,
+    SameMargins,
+    SamePad2d,
+    SamePad3d,
+    SumPool,
+    same_padding,
+)
 from torch_paddle._programs.modules.resizing import Bilinear, NearestGrid, Resize
+from torch_paddle._programs.modules.searching import Diagonal, Median, Repeats, SearchSorted
 from torch_paddle._programs.modules.sizes import (
     Item,
     Marked,
@@ -31,28 +46,41 @@ from torch_paddle._programs.modules.sizes import (
 from torch_paddle._programs.modules.structure import If, Tracer, Unrounded, While
 
 __all__ = [
+    "AdaptiveIndices",
     "AdaptivePool2d",
+    "AdaptivePool3d",
+    "Atan2",
     "Bilinear",
+    "Diagonal",
+    "EqualAll",
     "Extreme",
     "FloorDivide",
     "GroupNorm",
     "If",
+    "IndexedMaxPool",
     "InstanceNorm2d",
     "IntegerProduct",
     "IntegerSum",
     "Item",
     "Marked",
     "Mean",
+    "Median",
     "NearestGrid",
     "Pack",
     "Pool2d",
+    "Pool3d",
     "Range",
     "Remainder",
+    "Repeats",
     "Resize",
     "ReversedBounds",
+    "SameMargins",
     "SamePad2d",
+    "SamePad3d",
+    "SearchSorted",
     "SingleValue",
     "Squeeze",
+    "SumPool",
     "TensorRange",
     "Tracer",
     "Unpack",

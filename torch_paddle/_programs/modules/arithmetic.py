@@ -7,25 +7,28 @@ integers in float64, and gives no NaN for a mean of nothing or an extreme of NaN
 import torch
 from torch import Tensor, nn
 
-from torch_paddle._programs.modules.sizes import is_exporting
+from torch_paddle._programs.modules.sizes import is_exporting, smaller
 
 
-def _remainder(x: Tensor, y: Tensor) -> Tensor:
+def _truncated_remainder(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """It comes with whether the floored quotient is one below the truncated one."""
     rest = torch.fmod(x, y)
-    return torch.where((rest != 0) & ((rest < 0) ^ (y < 0)), rest + y, rest)
+    return rest, (rest != 0) & ((rest < 0) ^ (y < 0))
 
 
 class Remainder(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return _remainder(x, y) if is_exporting() else torch.remainder(x, y)
+        if not is_exporting():
+            return torch.remainder(x, y)
+        rest, is_below = _truncated_remainder(x, y)
+        return torch.where(is_below, rest + y, rest)
 
 
 class FloorDivide(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         if not is_exporting():
             return torch.div(x, y, rounding_mode="floor")
-        rest = torch.fmod(x, y)
-        is_below = (rest != 0) & ((rest < 0) ^ (y < 0))
+        rest, is_below = _truncated_remainder(x, y)
         return torch.where(y == 0, x / y, ((x - rest) / y).round() - is_below.to(rest.dtype))
 
 
@@ -70,3 +73,27 @@ class Extreme(nn.Module):
         if not is_exporting():
             return found
         return found.masked_fill(x.isnan().to(x.dtype).sum(dims, keepdim) > 0, float("nan"))
+
+
+class Atan2(nn.Module):
+    def forward(self, y: Tensor, x: Tensor) -> Tensor:
+        if not is_exporting():
+            return torch.atan2(y, x)
+        # The reciprocals tell -0 from 0.
+        is_left, is_below = (x < 0) | (1 / x < 0), (y < 0) | (1 / y < 0)
+        slopes = torch.where(x.abs() == y.abs(), (y != 0).to(y.dtype), (y / x).abs())
+        angles = torch.where(is_left, torch.pi - slopes.atan(), slopes.atan())
+        return torch.where(is_below, -angles, angles)
+
+
+class EqualAll(nn.Module):
+    """Tensors of different shapes are unequal, and floats may differ by 1e-8."""
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        differences = x.new_full([], int(x.dim() != y.dim()), dtype=torch.int64)
+        for dim in range(min(x.dim(), y.dim())):
+            differences = differences + (differences.new_full([], x.size(dim) - y.size(dim)) != 0)
+        count = smaller(x.numel(), y.numel())
+        a, b = x.flatten()[:count], y.flatten()[:count]
+        are_equal = (a - b).abs() < 1e-8 if x.is_floating_point() else a == b
+        return differences + (~are_equal).sum() == 0

@@ -17,7 +17,14 @@ def same_padding(size: int, window: int, stride: int) -> list[int]:
     return [padding // 2, padding - padding // 2]
 
 
-class SamePad2d(nn.Module):
+class SameMargins(nn.Module):
+    def forward(self, size: int, window: int, stride: int) -> list[int]:
+        # No term is negative, since torch's exporter may rearrange them, and divides towards zero.
+        padding = larger(window - stride + size * (stride - 1) % stride, 0)
+        return [padding // 2, padding - padding // 2]
+
+
+class _SamePad(nn.Module):
     """Pads with zeros, so that a strided window leaves size / stride positions, rounded up."""
 
     def __init__(self, window: list[int], stride: list[int]) -> None:
@@ -25,14 +32,24 @@ class SamePad2d(nn.Module):
         self.window, self.stride = window, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = same_padding(x.size(2), self.window[0], self.stride[0])
-        return F.pad(x, same_padding(x.size(3), self.window[1], self.stride[1]) + rows)
+        margins: list[int] = []
+        for dim, window in enumerate(self.window):
+            margins = same_padding(x.size(dim + 2), window, self.stride[dim]) + margins
+        return F.pad(x, margins)
 
 
-class Pool2d(nn.Module):
+class SamePad2d(_SamePad):
+    pass
+
+
+class SamePad3d(_SamePad):
+    pass
+
+
+class _Pool(nn.Module):
     """Paddle's pooling: padding may be uneven or wide, and a window may reach beyond the input.
 
-    `padding` is top, bottom, left and right, or empty for Paddle's SAME.
+    `padding` is before and after, from the first dimension on, or empty for Paddle's SAME.
     """
 
     def __init__(
@@ -46,7 +63,7 @@ class Pool2d(nn.Module):
     ) -> None:
         super().__init__()
         self.is_max, self.window, self.stride = is_max, window, stride
-        self.is_same, self.padding = not padding, padding or [0] * 4
+        self.is_same, self.padding = not padding, padding or [0] * 2 * len(window)
         self.ceil_mode, self.exclusive = ceil_mode, exclusive
         is_narrow = all(2 * side <= size for side, size in zip(padding[::2], window, strict=False))
         # Whether torch's own pooling is the same, as long as the window fits.
@@ -59,31 +76,44 @@ class Pool2d(nn.Module):
         kind = "max" if self.is_max else "avg"
         return f"{kind}, {self.window}, stride={self.stride}, padding={padding}"
 
-    def forward(self, x: Tensor) -> Tensor:
-        top, left = self.padding[0], self.padding[2]
-        # An export may assume two pixels, since onnxruntime treats one as Paddle does.
-        is_small = max(self.window[0] - 2 * top, self.window[1] - 2 * left) <= 2
-        if (
-            self.is_plain
-            and (is_small or are_known([x.size(2), x.size(3)]))
-            and x.size(2) + 2 * top >= self.window[0]
-            and x.size(3) + 2 * left >= self.window[1]
-        ):
-            x = self._trimmed(x) if top + left == 0 else x
-            if self.is_max:
-                return F.max_pool2d(x, self.window, self.stride, [top, left])
-            return F.avg_pool2d(x, self.window, self.stride, [top, left], False, not self.exclusive)
-        top, bottom = self._margins(x.size(2), 0)
-        left, right = self._margins(x.size(3), 1)
-        margins = [left, right, top, bottom]
+    def _pooled(self, x: Tensor) -> Tensor:
+        before, none = self.padding[::2], [0] * len(self.window)
+        if self.is_plain and self._fits(x):
+            return self._torchs(self._trimmed(x) if max(before) == 0 else x, before)
         if self.is_max:
-            padded = self._trimmed(F.pad(x, margins, value=float("-inf")))
-            out = F.max_pool2d(padded, self.window, self.stride)
-            # An empty window gives the lowest float32.
-            return out.clamp(min=-3.4028234663852886e38) if x.element_size() >= 4 else out
-        means = F.avg_pool2d(self._trimmed(F.pad(x, margins)), self.window, self.stride)
-        rows, columns = self._share(x, means, 0, top), self._share(x, means, 1, left)
-        return means / (rows.unsqueeze(1) * columns)
+            return _finite(self._torchs(self._padded(x, float("-inf")), none))
+        means = self._torchs(self._padded(x, 0.0), none)
+        shares = self._share(x, means, 0)
+        for dim in range(1, len(self.window)):
+            shares = shares.unsqueeze(-1) * self._share(x, means, dim)
+        return means / shares
+
+    def _fits(self, x: Tensor) -> bool:
+        for dim, window in enumerate(self.window):
+            # torch averages volumes only if they hold the window without their padding.
+            is_counted = self.is_max or len(self.window) == 2
+            least = window - 2 * self.padding[2 * dim] if is_counted else window
+            # An export may assume two pixels, since onnxruntime treats one as Paddle does.
+            if not ((least <= 2 or are_known([x.size(dim + 2)])) and x.size(dim + 2) >= least):
+                return False
+        return True
+
+    def _torchs(self, x: Tensor, padding: list[int]) -> Tensor:
+        window, stride, counts_padding = self.window, self.stride, not self.exclusive
+        if len(window) == 2:
+            if self.is_max:
+                return F.max_pool2d(x, window, stride, padding)
+            return F.avg_pool2d(x, window, stride, padding, False, counts_padding)
+        if self.is_max:
+            return F.max_pool3d(x, window, stride, padding)
+        wide = x.to(torch.promote_types(x.dtype, torch.float32))  # The CPU has no other kernel.
+        return F.avg_pool3d(wide, window, stride, padding, False, counts_padding).to(x.dtype)
+
+    def _padded(self, x: Tensor, value: float) -> Tensor:
+        margins: list[int] = []
+        for dim in range(len(self.window)):
+            margins = self._margins(x.size(dim + 2), dim) + margins
+        return self._trimmed(F.pad(x, margins, value=value))
 
     def _trimmed(self, x: Tensor) -> Tensor:
         """torch 2.11 exports pooling only for sizes that leave a remainder if the example does."""
@@ -94,9 +124,10 @@ class Pool2d(nn.Module):
                     x = x.index_select(dim, torch.arange(length, device=x.device))
         return x
 
-    def _share(self, x: Tensor, means: Tensor, dim: int, before: int) -> Tensor:
+    def _share(self, x: Tensor, means: Tensor, dim: int) -> Tensor:
         """How much of each window counts. As in Paddle, it is negative far outside the input."""
         window, size = self.window[dim], x.size(dim + 2)
+        before = self._margins(size, dim)[0]
         starts = torch.arange(means.size(dim + 2), device=x.device) * self.stride[dim] - before
         if self.exclusive:
             counts = (starts + window).clamp(max=size) - starts.clamp(min=0)
@@ -104,7 +135,7 @@ class Pool2d(nn.Module):
             counts = (starts + window).clamp(max=size + before) - starts
         return counts.to(means.dtype) / window
 
-    def _margins(self, size: int, dim: int) -> tuple[int, int]:
+    def _margins(self, size: int, dim: int) -> list[int]:
         """What to add before and after, so that the last window fits."""
         window, stride = self.window[dim], self.stride[dim]
         before, after = (
@@ -114,11 +145,51 @@ class Pool2d(nn.Module):
         )
         after = after + stride - 1 if self.ceil_mode else after
         if self.is_same or before + 1 + after >= window:
-            return before, after
-        return before, larger(after, window - size - before)
+            return [before, after]
+        return [before, larger(after, window - size - before)]
 
 
-class AdaptivePool2d(nn.Module):
+def _finite(maxima: Tensor) -> Tensor:
+    """An empty window gives the lowest float32."""
+    return maxima.clamp(min=-3.4028234663852886e38) if maxima.element_size() >= 4 else maxima
+
+
+class Pool2d(_Pool):
+    def forward(self, x: Tensor) -> Tensor:
+        return self._pooled(x)
+
+
+class Pool3d(_Pool):
+    def forward(self, x: Tensor) -> Tensor:
+        return self._pooled(x)
+
+
+class SumPool(_Pool):
+    def forward(self, x: Tensor) -> Tensor:
+        return self._torchs(self._padded(x, 0.0), [0, 0]) * (self.window[0] * self.window[1])
+
+
+class IndexedMaxPool(_Pool):
+    """It also gives each maximum's place in its channel, and -1 for an empty window."""
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        padded = self._padded(x, float("-inf"))
+        if len(self.window) == 2:
+            maxima, places = F.max_pool2d_with_indices(padded, self.window, self.stride)
+        else:
+            maxima, places = F.max_pool3d_with_indices(padded, self.window, self.stride)
+        own = _places(x).unsqueeze(0).unsqueeze(0)
+        return _finite(maxima), self._padded(own, -1.0).flatten()[places]
+
+
+def _places(x: Tensor) -> Tensor:
+    count = 1
+    for size in x.shape[2:]:
+        count = count * size
+    return torch.arange(count, device=x.device).reshape(x.shape[2:])
+
+
+class _AdaptivePool(nn.Module):
     """torch's exporter keeps the example's bins at every size, and lacks the maximum."""
 
     def __init__(self, is_max: bool) -> None:
@@ -130,20 +201,61 @@ class AdaptivePool2d(nn.Module):
 
     def forward(self, x: Tensor, size: list[int]) -> Tensor:
         if self.is_max and not is_exporting():
-            pooled: Tensor = F.adaptive_max_pool2d(x, size)
-            return pooled
-        if not self.is_max and are_known([x.size(2), x.size(3), size[0], size[1]]):
-            return F.adaptive_avg_pool2d(x, size)  # type: ignore[arg-type]
-        rows = self._along_rows(x, size[0])
-        return self._along_rows(rows.transpose(2, 3), size[1]).transpose(2, 3)
+            return _adaptive_maxima(x, size)[0]
+        if not self.is_max and len(size) == 2 and are_known(list(x.shape[2:]) + size):
+            return F.adaptive_avg_pool2d(x, size)  # type: ignore
+        if not self.is_max and not is_exporting():
+            return F.adaptive_avg_pool3d(x, size)  # type: ignore
+        for dim, bins in enumerate(size):
+            rows, is_inside = _bins(x, dim + 2, bins)
+            windows = _windows(x, dim + 2, rows)
+            if self.is_max:
+                pooled = windows.amax(-1)
+            else:
+                shares = windows / is_inside.sum(1, True).to(x.dtype)
+                pooled = shares.masked_fill(~is_inside, 0.0).sum(-1)
+            x = pooled.movedim(-1, dim + 2)
+        return x
 
-    def _along_rows(self, x: Tensor, bins: int) -> Tensor:
-        edges = torch.arange(bins + 1, device=x.device).unsqueeze(1) * x.size(2)
-        count = edges.new_full([], bins)
-        starts, ends = torch.floor_divide(edges[:-1], count), -torch.floor_divide(-edges[1:], count)
-        rows = starts + torch.arange(x.size(2) // bins + 2, device=x.device)
-        windows = x[:, :, torch.minimum(rows, ends - 1)]
-        if self.is_max:
-            return windows.amax(3)
-        shares = windows / (ends - starts).unsqueeze(2).to(x.dtype)
-        return shares.masked_fill((rows >= ends).unsqueeze(2), 0.0).sum(3)
+
+class AdaptivePool2d(_AdaptivePool):
+    pass
+
+
+class AdaptivePool3d(_AdaptivePool):
+    pass
+
+
+class AdaptiveIndices(nn.Module):
+    """The place in its channel of each bin's first maximum."""
+
+    def forward(self, x: Tensor, size: list[int]) -> Tensor:
+        if not is_exporting():
+            return _adaptive_maxima(x, size)[1]
+        places = _places(x).expand_as(x)
+        for dim in range(len(size) + 1, 1, -1):
+            rows = _bins(x, dim, size[dim - 2])[0]
+            maxima, best = _windows(x, dim, rows).max(-1)
+            places = _windows(places, dim, rows).gather(-1, best.unsqueeze(-1)).squeeze(-1)
+            x, places = maxima.movedim(-1, dim), places.movedim(-1, dim)
+        return places
+
+
+def _adaptive_maxima(x: Tensor, size: list[int]) -> tuple[Tensor, Tensor]:
+    if len(size) == 2:
+        return F.adaptive_max_pool2d_with_indices(x, size)  # type: ignore
+    return F.adaptive_max_pool3d_with_indices(x, size)  # type: ignore
+
+
+def _windows(x: Tensor, dim: int, rows: Tensor) -> Tensor:
+    """Takes `dim` away, and adds the bins and their elements at the end."""
+    return torch.unflatten(x.movedim(dim, -1).index_select(-1, rows.flatten()), -1, rows.shape)
+
+
+def _bins(x: Tensor, dim: int, bins: int) -> tuple[Tensor, Tensor]:
+    """Each bin's positions, filled up with its last, and which of them are its own."""
+    edges = torch.arange(bins + 1, device=x.device).unsqueeze(1) * x.size(dim)
+    count = edges.new_full([], bins)
+    starts, ends = torch.floor_divide(edges[:-1], count), -torch.floor_divide(-edges[1:], count)
+    rows = starts + torch.arange(x.size(dim) // bins + 2, device=x.device)
+    return torch.minimum(rows, ends - 1), rows < ends

@@ -1,17 +1,28 @@
 """The translations, by subject. Importing them fills the registry."""
 
 from torch_paddle._programs.operators import (  # noqa: F401
+    activations,
     attention,
     convolution,
     creation,
     detection,
+    diagonals,
     division,
     elementwise,
+    functions,
     indexing,
     layers,
+    linalg,
     manipulation,
     native,
+    patches,
     pooling,
+    products,
+    random,
     reduction,
     resampling,
+    scans,
+    scattering,
+    searching,
+    spectral,
 )

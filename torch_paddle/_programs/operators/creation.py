@@ -33,7 +33,7 @@ def _filled(g: Builder, value: Scalar, shape: Sizes, *, dtype: torch.dtype) -> T
         value = g.constant(constant_tensor([value], [], dtype))
     else:
         number = constant_tensor([value], [], dtype).item() if is_integer(dtype) else value
-        return g.full(shape, in_dtype(number, dtype), dtype, g.is_wide)  # type: ignore[arg-type]
+        return g.full(shape, in_dtype(number, dtype), dtype, g.is_wide)
     # A size or a tensor is added, since torch.full would have to read the latter on the host.
     return (g.full(shape, 0, dtype, g.is_wide) + value).to(g.dtype(dtype, g.is_wide))
 
@@ -114,6 +114,16 @@ def arange(
     return g.layer(modules.Range(), "arange")(*sizes, g.device()).to(wanted)  # type: ignore[no-any-return]
 
 
+@translates(fold_size=lambda g, *bounds, dtype: _count(g, *bounds, dtype=dtype) + 1)
+def range_v2(g: Builder, start: Value, end: Value, step: Value, *, dtype: torch.dtype) -> Tensor:
+    """Unlike arange, it includes the end."""
+    g.is_wide = True
+    first, last, stride = (_bound(g, each, dtype) for each in (start, end, step))
+    count = g.layer(modules.Item())((last - first) / stride + 1)
+    steps: Tensor = g.call(torch.arange, count, device=g.device())
+    return first + stride * steps.type_as(stride)
+
+
 def _whole(bound: Value) -> Any:  # noqa: ANN401
     """The bound as a size, if it is one or is a whole number."""
     match operands.numbers(bound):
@@ -127,9 +137,55 @@ def _whole(bound: Value) -> Any:  # noqa: ANN401
 def _bound(g: Builder, bound: Value, dtype: torch.dtype) -> Tensor:
     """A constant stays out of the buffers."""
     if isinstance(bound.content, Tensor):
-        return g.full([], in_dtype(bound.content.item(), dtype), dtype, is_wide=True)  # type: ignore[arg-type]
+        return g.full([], in_dtype(bound.content.item(), dtype), dtype, is_wide=True)
     x: Tensor = g.tensor(bound).reshape([]).to(g.dtype(dtype, is_wide=True))
     return x
+
+
+@translates(fold_size=lambda g, start, stop, count, **_: count, promotes=True)
+def linspace(g: Builder, start: Value, stop: Value, count: Size, *, dtype: torch.dtype) -> Tensor:
+    return _spaced(g, start, stop, count, dtype).to(g.dtype(dtype, is_wide=True))
+
+
+@translates(fold_size=lambda g, start, stop, count, base, **_: count, promotes=True)
+def logspace(
+    g: Builder, start: Value, stop: Value, count: Size, base: Value, *, dtype: torch.dtype
+) -> Tensor:
+    powers = _bound(g, base, dtype).double() ** _spaced(g, start, stop, count, dtype)
+    return powers.to(g.dtype(dtype, is_wide=True))
+
+
+def _spaced(g: Builder, start: Value, stop: Value, count: Size, dtype: torch.dtype) -> Tensor:
+    """In float64. Each half is counted from its own end, which decides how integers are rounded."""
+    require(not is_known(count) or count >= 0, "has a negative count")
+    g.is_wide = True
+    first, last = (_bound(g, each, dtype).detach().double() for each in (start, stop))
+    before = g.call(torch.arange, count, device=g.device())
+    after = count - 1 - before
+    step = (last - first) / (before + after).clamp(min=1)
+    is_early = (before < after) | (before == 0)
+    return torch.where(is_early, first + step * before, last - step * after)
+
+
+@translates(fold_size=lambda g, shape, **_: extent(shape))
+def empty(g: Builder, shape: Sizes, *, dtype: torch.dtype) -> Tensor:
+    return _filled(g, 0, shape, dtype=dtype)
+
+
+@translates(fold_size=sum_of_elements)
+def empty_like(g: Builder, x: Tensor, *, dtype: torch.dtype | None = None) -> Tensor:
+    return full_like(g, x, 0, dtype=dtype)
+
+
+@translates()
+def sequence_mask(
+    g: Builder, lengths: Tensor, longest: Size | None, *, out_dtype: torch.dtype = torch.int64
+) -> Tensor:
+    if longest is None or (is_known(longest) and longest < 0):
+        longest = g.layer(modules.Item())(lengths.flatten().amax(0))
+    steps = g.call(torch.arange, longest, device=g.device())
+    mask: Tensor = (steps < lengths.unsqueeze(-1)).to(g.dtype(out_dtype))
+    return mask
 
 
 @translates()

@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons and activations."""
+"""Arithmetic and comparisons."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 from torch_paddle._programs import operands, precision
@@ -17,16 +16,7 @@ from torch_paddle._programs.builder import Builder, Integers, Scalar, Value
 from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, broadcast, sum_of_elements, translates
 
-_FLOAT32_MAX = torch.finfo(torch.float32).max
-
-_ALIKE = """abs bitwise_not cos erf exp log logical_not reciprocal relu rsqrt sigmoid sin sqrt
-    tanh"""
-_UNARY = {name: getattr(torch, name) for name in _ALIKE.split()} | {
-    "hardswish": F.hardswish,
-    "relu6": F.relu6,
-    "silu": F.silu,
-    "swish": F.silu,
-}
+_ALIKE = "abs bitwise_not logical_not reciprocal"
 _ALIKE_OF_TWO = (
     "bitwise_and bitwise_or bitwise_xor logical_and logical_or logical_xor maximum minimum"
 )
@@ -40,6 +30,12 @@ _INFIX = {
     "greater_than": operator.gt,
     "greater_equal": operator.ge,
 }
+
+
+def translate_unary(functions: dict[str, Callable[[Tensor], Tensor]]) -> None:
+    """Registers operators that are one call of torch, and have no attributes."""
+    for name, function in functions.items():
+        translates(name, fold_size=sum_of_elements)(_unary(function))
 
 
 def _unary(function: Callable[[Tensor], Tensor]) -> Callable[..., Tensor]:
@@ -77,8 +73,7 @@ def right(g: Builder, x: Tensor, y: Value) -> Scalar:
     return tensor
 
 
-for _name, _function in _UNARY.items():
-    translates(_name, fold_size=sum_of_elements)(_unary(_function))
+translate_unary({name: getattr(torch, name) for name in _ALIKE.split()})
 for _name in _ALIKE_OF_TWO.split():
     translates(_name, fold_size=broadcast, promotes=True)(_binary(getattr(torch, _name)))
 for _name, _function in _INFIX.items():
@@ -89,7 +84,7 @@ def is_integer(dtype: torch.dtype) -> bool:
     return not (dtype.is_floating_point or dtype.is_complex or dtype == torch.bool)
 
 
-def in_dtype(value: Scalar, dtype: torch.dtype) -> Scalar:
+def in_dtype(value: Any, dtype: torch.dtype) -> Any:  # noqa: ANN401
     """Paddle converts a scalar to the tensor's dtype, where torch would promote the tensor."""
     if dtype.is_floating_point or dtype.is_complex or not isinstance(value, int | float):
         return value
@@ -117,40 +112,20 @@ def fits_any_dtype(g: Builder, value: float, dtype: torch.dtype) -> bool:
 
 @translates(fold_size=broadcast, promotes=True)
 def add(g: Builder, x: Tensor, y: Value) -> Tensor:
-    """ONNX adds no bools, and it has the next three operators only for floats."""
+    """ONNX adds no bools."""
     return x | g.tensor(y) if x.dtype == torch.bool else x + right(g, x, y)
-
-
-@translates(fold_size=sum_of_elements)
-def ceil(x: Tensor) -> Tensor:
-    return torch.ceil(x) if x.dtype.is_floating_point else x
-
-
-@translates(fold_size=sum_of_elements)
-def floor(x: Tensor) -> Tensor:
-    return torch.floor(x) if x.dtype.is_floating_point else x
-
-
-@translates(fold_size=sum_of_elements)
-def isnan(x: Tensor) -> Tensor:
-    return x != x if is_integer(x.dtype) or x.dtype == torch.bool else torch.isnan(x)
-
-
-def _for_squaring(g: Builder, x: Tensor) -> Tensor:
-    """Squares overflow float16 from 256 on, and Paddle does not save the cast that guards them."""
-    wide: Tensor = g.widened(x)
-    return wide
 
 
 @translates(fold_size=broadcast, promotes=True)
 def multiply(g: Builder, x: Value, y: Value) -> Tensor:
     left: Tensor = g.tensor(x)
-    return (_for_squaring(g, left) if x is y else left) * right(g, left, y)
+    return (g.widened(left) if x is y else left) * right(g, left, y)
 
 
 @translates(fold_size=sum_of_elements)
 def square(g: Builder, x: Tensor) -> Tensor:
-    return torch.square(_for_squaring(g, x))
+    """Squares overflow float16 from 256 on, and Paddle does not save the cast that guards them."""
+    return torch.square(g.widened(x))
 
 
 @translates(fold_size=sum_of_elements)
@@ -167,7 +142,7 @@ def _power(g: Builder, x: Tensor, exponent: Scalar) -> Tensor:
     is_number = isinstance(exponent, int | float)
     if is_number and exponent < 0 and is_integer(x.dtype):
         raise UnsupportedError("of integers, with a negative exponent")
-    return (_for_squaring(g, x) if is_number and exponent >= 2 else x) ** exponent
+    return (g.widened(x) if is_number and exponent >= 2 else x) ** exponent
 
 
 @translates(fold_size=sum_of_elements)
@@ -216,7 +191,10 @@ def clip(g: Builder, x: Tensor, low: Scalar, high: Scalar) -> Tensor:
 def _largest(dtype: torch.dtype) -> float:
     if dtype == torch.bool or dtype.is_complex:
         raise UnsupportedError(f"of {dtype}")
-    return min(_FLOAT32_MAX, (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype).max)
+    return min(
+        precision.LARGEST_FLOAT32,
+        (torch.finfo if dtype.is_floating_point else torch.iinfo)(dtype).max,
+    )
 
 
 @translates(fold_size=sum_of_elements)
@@ -238,43 +216,3 @@ def masked_fill(x: Tensor, mask: Tensor, value: Tensor) -> Tensor:
     if value.dtype == x.dtype:
         return where(mask, value, x)
     return torch.where(mask, value.type_as(x), x)
-
-
-@translates()
-def hardtanh(x: Tensor, *, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
-    if t_min > t_max:
-        raise UnsupportedError("with t_min above t_max")
-    return F.hardtanh(x, float(t_min), float(t_max))
-
-
-@translates()
-def hardsigmoid(x: Tensor, *, slope: float = 0.2, offset: float = 0.5) -> Tensor:
-    # Paddle's layer has 0.1666667 for a sixth, which only float64 can tell apart.
-    if abs(slope - 1 / 6) < 1e-7 and offset == 0.5 and x.dtype != torch.float64:
-        return F.hardsigmoid(x)
-    return (x * slope + offset).clamp(0.0, 1.0)
-
-
-@translates()
-def gelu(x: Tensor, *, approximate: bool = False) -> Tensor:
-    return F.gelu(x, approximate="tanh") if approximate else F.gelu(x)
-
-
-@translates()
-def leaky_relu(x: Tensor, *, negative_slope: float = 0.02) -> Tensor:
-    return F.leaky_relu(x, negative_slope)
-
-
-@translates()
-def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return F.elu(x, float(alpha))
-
-
-@translates()
-def softplus(x: Tensor, *, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    return F.softplus(x, beta, threshold)
-
-
-@translates()
-def mish(x: Tensor, *, lambda_: float = 20.0) -> Tensor:
-    return F.mish(x) if lambda_ >= 20 else x * F.softplus(x, 1.0, lambda_).tanh()

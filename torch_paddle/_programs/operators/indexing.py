@@ -13,6 +13,7 @@ from torch_paddle._programs.operands import dim_of
 from torch_paddle._programs.operators.elementwise import constant_tensor
 from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, sum_of_elements, translates
+from torch_paddle._programs.shapes import product
 
 # Paddle spells an open end as the largest int32 or int64.
 _FAR = 2**31 - 1
@@ -202,10 +203,56 @@ def gather_nd(x: Tensor, index: Tensor) -> Tensor:
     return x[tuple(places.select(-1, dim) for dim in dims)]
 
 
+def from_start(index: Tensor, size: Size) -> Tensor:
+    """Most of torch's gathers and scatters take neither negative indices nor int32."""
+    return torch.where(index < 0, index + size, index).long()
+
+
+def is_flattened(g: Builder, x: Tensor, dim: int, *others: Tensor) -> bool:
+    """Whether it may show that the writer reads these tensors as `around` gives them."""
+    require(all(each.ndim == x.ndim for each in others), "has operands of different ranks")
+    inner = [each for each in range(1, x.ndim) if each not in (dim, dim + 1)]
+    pairs = ((x.shape[each], other.shape[each]) for each in inner for other in others)
+    are_alike = (is_known(a) and is_known(b) and a == b for a, b in pairs)
+    return g.writer.flattens_around_an_axis and not all(are_alike)
+
+
+def around(x: Tensor, dim: int) -> Tensor:
+    sizes = list(x.shape)
+    return x.reshape([product(sizes[:dim]), sizes[dim], product(sizes[dim + 1 :])])
+
+
 @translates()
-def take_along_axis(x: Tensor, index: Tensor, *, axis: int) -> Tensor:
-    axis = dim_of(x, axis)
-    return x.gather(axis, torch.where(index < 0, index + x.size(axis), index).long())
+def take_along_axis(g: Builder, x: Tensor, index: Tensor, *, axis: int) -> Tensor:
+    dim = dim_of(x, axis)
+    if is_flattened(g, x, dim, index):
+        return (
+            around(x, dim).gather(1, from_start(around(index, dim), x.size(dim))).reshape_as(index)
+        )
+    return x.gather(dim, from_start(index, x.size(dim)))
+
+
+@translates()
+def index_sample(x: Tensor, index: Tensor) -> Tensor:
+    return x.gather(1, index.long())
+
+
+@translates(promotes=True)
+def multiplex(g: Builder, x: list[Tensor], index: Tensor) -> Tensor:
+    rows = g.call(torch.arange, index.size(0), device=g.device())
+    return torch.stack(x)[index.flatten().long(), rows]
+
+
+@translates()
+def crop(x: Tensor, shape: Sizes, offsets: Sizes) -> Tensor:
+    """A size of -1 stands for all that is left."""
+    offsets = offsets or [0] * x.ndim
+    require(len(shape) == len(offsets) == x.ndim, "lacks a size or an offset")
+    for dim, (size, start) in enumerate(zip(shape, offsets, strict=True)):
+        # It is 1 for a size of -1, and else 0, also for one that is read from a tensor.
+        is_open = 1 // ((size + 1) * (size + 1) + 1)
+        x = x.narrow(dim, start, size + is_open * (x.size(dim) - start + 1))
+    return x
 
 
 @translates()

@@ -50,11 +50,6 @@ def matmul(
 
 
 @translates()
-def bmm(x: Tensor, y: Tensor) -> Tensor:
-    return torch.bmm(x, y)
-
-
-@translates()
 def batch_norm(
     g: Builder,
     x: Tensor,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
+from typing import Annotated
 
 import torch
 from torch import Tensor, fx
@@ -124,16 +125,38 @@ def split(g: Builder, x: Tensor, sections: Sizes, axis: int) -> tuple[Sequence[T
 @translates(fold_size=sum_of_elements)
 def split_with_num(g: Builder, x: Tensor, axis: int, *, num: int) -> tuple[Sequence[Tensor]]:
     require(num == g.result_count, "has too few or many results")
-    dim = dim_of(x, axis)
+    return (equal_parts(x, dim_of(x, axis), num),)
+
+
+def equal_parts(x: Tensor, dim: int, count: int) -> Sequence[Tensor]:
     if is_known(x.shape[dim]) and x.shape[dim]:
-        return (x.chunk(num, dim),)
+        return x.chunk(count, dim)
     # chunk would keep the example's sizes in ONNX.
-    return (x.split_with_sizes([aside(operator.floordiv, x.size(dim), num)] * num, dim),)
+    return x.split_with_sizes([aside(operator.floordiv, x.size(dim), count)] * count, dim)
+
+
+@translates("unbind", "unstack")
+def _unbind(x: Tensor, *, axis: int = 0, num: int = 0) -> tuple[Sequence[Tensor]]:
+    """`num` only repeats the number of results."""
+    return (x.unbind(axis),)
+
+
+@translates(fold_size=lambda x, *, repeats, **_: x.numel() * repeats)
+def repeat_interleave(
+    x: Tensor, *, repeats: Annotated[int, lambda n: n >= 0], axis: int = 0, output_size: int = -1
+) -> Tensor:
+    """`output_size` only spares Paddle a count."""
+    dim = dim_of(x, axis)
+    sizes = [repeats if each == dim + 1 else -1 for each in range(x.ndim + 1)]
+    return x.unsqueeze(dim + 1).expand(sizes).flatten(dim, dim + 1)
 
 
 @translates()
-def unbind(x: Tensor, *, axis: int = 0) -> tuple[Sequence[Tensor]]:
-    return (x.unbind(axis),)
+def repeat_interleave_with_tensor_index(
+    g: Builder, x: Tensor, repeats: Tensor, *, axis: int = 0, output_size: int = -1
+) -> Tensor:
+    dim = dim_of(x, axis)
+    return x.index_select(dim, g.layer(modules.Repeats())(repeats.long().expand([x.size(dim)])))
 
 
 @translates(fold_size=lambda g, x: len(x) * extent(each.numel() for each in x))
@@ -175,13 +198,3 @@ def roll(g: Builder, x: Tensor, shifts: Sizes, *, axis: list[int]) -> Tensor:
             size = g.full([], out.size(dim), torch.int64).clamp(min=1)
             out = out.index_select(dim, (places - shift) % size)
     return out if axis else out.reshape_as(x)
-
-
-@translates(fold_size=sum_of_elements)
-def tril(x: Tensor, *, diagonal: int = 0) -> Tensor:
-    return x.tril(diagonal)
-
-
-@translates(fold_size=sum_of_elements)
-def triu(x: Tensor, *, diagonal: int = 0) -> Tensor:
-    return x.triu(diagonal)

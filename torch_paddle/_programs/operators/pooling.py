@@ -1,8 +1,9 @@
-"""Pooling of images."""
+"""Pooling of images and volumes."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
+import math
+from typing import Annotated, Any, Literal
 
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
@@ -15,21 +16,23 @@ from torch_paddle._programs.operators.convolution import (
     Layout,
     Paddings,
     Pair,
+    Steps,
     channels_first,
+    require_sides,
     restore,
     sides_of,
 )
-from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, translates
 
 
-@translates()
-def pool2d(
+@translates("pool2d", "pool3d")
+def _pool(
     g: Builder,
     x: Tensor,
-    window: Sizes,
+    window: Sizes | None = None,
     *,
-    strides: Pair,
+    kernel_size: list[int] | None = None,
+    strides: Steps,
     paddings: Paddings,
     pooling_type: Literal["max", "avg"],
     ceil_mode: bool = False,
@@ -39,55 +42,96 @@ def pool2d(
     padding_algorithm: Algorithm = "EXPLICIT",
     data_format: Layout = "NCHW",
 ) -> Tensor:
-    require_rank(x, 4)
-    sizes = x.shape[1:3] if data_format == "NHWC" else x.shape[2:]
-    x, is_max = channels_first(x, data_format), pooling_type == "max"
-    window = [1, 1] if global_pooling else window
-    require(len(window) == 2, "has no window")
+    """The window is an operand for images, and an attribute for volumes."""
+    dims, is_max = x.ndim - 2, pooling_type == "max"
+    window = [1] * dims if global_pooling else window or kernel_size or []
+    require_sides(x, window, strides)
+    sizes = x.shape[1:-1] if data_format.endswith("C") else x.shape[2:]
+    x = channels_first(x, data_format)
     if any(is_known(side) and side < 1 for side in window):
         raise UnsupportedError("with a side that was not known when it was saved")
     if global_pooling or adaptive:
         return restore(_adaptive(g, x, window, is_max), data_format)
     if not all(map(is_known, window)):
         raise UnsupportedError("with a window that is computed at run time")
-    sides = [] if padding_algorithm == "SAME" else sides_of(paddings, padding_algorithm)
-    layer: nn.Module = modules.Pool2d(is_max, window, strides, sides, ceil_mode, exclusive)
+    sides = [] if padding_algorithm == "SAME" else sides_of(paddings, padding_algorithm, dims)
+    kind = modules.Pool2d if dims == 2 else modules.Pool3d
+    layer: nn.Module = kind(is_max, window, strides, sides, ceil_mode, exclusive)
     if layer.is_plain and all(
         (n if is_known(n) else 1) + 2 * p >= k
         for n, p, k in zip(sizes, sides[::2], window, strict=True)
     ):
         settings: tuple[Any, Any, Any] = tuple(window), tuple(strides), tuple(sides[::2])
-        layer = nn.MaxPool2d(*settings) if is_max else nn.AvgPool2d(*settings, False, not exclusive)
+        if is_max:
+            layer = (nn.MaxPool2d if dims == 2 else nn.MaxPool3d)(*settings)
+        elif dims == 2:  # torch's own for volumes has no half precision on a CPU.
+            layer = nn.AvgPool2d(*settings, False, not exclusive)
     return restore(g.layer(layer)(x), data_format)
 
 
 @translates()
-def max_pool2d_with_index(
+def lp_pool2d(
     g: Builder,
     x: Tensor,
     *,
     kernel_size: Pair,
     strides: Pair,
     paddings: Paddings,
-    adaptive: bool = False,
+    norm_type: Annotated[float, lambda power: 0 < abs(power) < math.inf],
+    pooling_type: Literal["lp"] = "lp",
+    ceil_mode: bool = False,
+    exclusive: bool = True,
     global_pooling: Literal[False] = False,
+    adaptive: Literal[False] = False,
+    padding_algorithm: Algorithm = "EXPLICIT",
+    data_format: Layout = "NCHW",
+) -> Tensor:
+    """A sum is the same whether `exclusive` counts the padding or not."""
+    require_rank(x, 4)
+    sides = [] if padding_algorithm == "SAME" else sides_of(paddings, padding_algorithm, 2)
+    layer = modules.SumPool(False, kernel_size, strides, sides, ceil_mode, exclusive)
+    sums = g.layer(layer)(channels_first(g.widened(x), data_format) ** norm_type)
+    return restore(sums ** (1 / norm_type), data_format)
+
+
+@translates("max_pool2d_with_index", "max_pool3d_with_index")
+def _pool_with_index(
+    g: Builder,
+    x: Tensor,
+    *,
+    kernel_size: Steps,
+    strides: Steps,
+    paddings: Paddings,
+    adaptive: bool = False,
+    global_pooling: bool = False,
     ceil_mode: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """Paddle exports AdaptiveMaxPool2D as this, and then the window's settings do not apply."""
-    require_rank(x, 4)
-    if adaptive:
-        indices = F.adaptive_max_pool2d(x, kernel_size, return_indices=True)[1]
-        return _adaptive(g, x, kernel_size, is_max=True), indices.int()
-    is_narrow = all(2 * side <= size for side, size in zip(paddings, kernel_size, strict=False))
-    if ceil_mode or len(paddings) != 2 or not is_narrow:
-        raise UnsupportedError("with ceil_mode, or with padding that is uneven or wide")
-    found = F.max_pool2d(x, kernel_size, strides, paddings, return_indices=True)
+    require_sides(x, kernel_size, strides)
+    dims = len(strides)
+    if adaptive or global_pooling:
+        size = [1] * dims if global_pooling else kernel_size
+        indices = g.layer(modules.AdaptiveIndices(), "indices")(x, size)
+        return _adaptive(g, x, size, is_max=True), indices.int()
+    if len(paddings) != dims:
+        raise UnsupportedError("with uneven padding")
+    sides = sides_of(paddings, "EXPLICIT", dims)
+    layer = modules.IndexedMaxPool(True, kernel_size, strides, sides, ceil_mode, True)
+    if layer.is_plain:
+        function = F.max_pool2d if dims == 2 else F.max_pool3d
+        found = function(x, kernel_size, strides, paddings, return_indices=True)
+    else:
+        found = g.layer(layer, "max_pool")(x)
     return found[0], found[1].int()
 
 
 def _adaptive(g: Builder, x: Tensor, size: Sizes, is_max: bool) -> Tensor:
+    dims = len(size)
     if all(is_known(side) and side == 1 for side in size):
-        return x.amax([2, 3], True) if is_max else F.adaptive_avg_pool2d(x, size)  # type: ignore[arg-type]
-    name = f"adaptive_{'max' if is_max else 'avg'}_pool2d"
-    pooled: Tensor = g.layer(modules.AdaptivePool2d(is_max), name)(x, size)
+        if is_max:
+            return x.amax([*range(2, dims + 2)], True)
+        return F.adaptive_avg_pool2d(x, size) if dims == 2 else x.mean([2, 3, 4], True)  # type: ignore[arg-type]
+    name = f"adaptive_{'max' if is_max else 'avg'}_pool{dims}d"
+    kind = modules.AdaptivePool2d if dims == 2 else modules.AdaptivePool3d
+    pooled: Tensor = g.layer(kind(is_max), name)(x, size)
     return pooled

@@ -1,4 +1,4 @@
-"""Operators that combine or order the elements along an axis."""
+"""Operators that combine the elements along an axis."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from torch_paddle._programs import modules
-from torch_paddle._programs.builder import Builder, Size, is_known
+from torch_paddle._programs.builder import Builder, is_known
 from torch_paddle._programs.operands import dim_of
 from torch_paddle._programs.operators.elementwise import is_integer
-from torch_paddle._programs.registry import UnsupportedError, sum_of_elements, translates
+from torch_paddle._programs.program import require
+from torch_paddle._programs.registry import sum_of_elements, translates
 from torch_paddle._programs.shapes import product
 
 
@@ -21,7 +22,7 @@ def _dims(x: Tensor, axes: list[int]) -> list[int]:
     return sorted({dim_of(x, axis) for axis in axes}) or list(range(x.ndim)) or [0]
 
 
-def _as_declared(g: Builder, x: Tensor) -> Tensor:
+def as_declared(g: Builder, x: Tensor) -> Tensor:
     """torch adds and multiplies all integers as int64."""
     dtype = g.result.dtype
     return x if dtype.is_floating_point or dtype == torch.int64 else x.to(dtype)
@@ -49,28 +50,18 @@ def all_(x: Tensor, *, axis: list[int], keepdim: bool = False) -> Tensor:
     return x.logical_not().sum(_dims(x, axis), keepdim) == 0
 
 
-def _position(method: str) -> Callable[..., Tensor]:
-    def translation(
-        g: Builder,
-        x: Tensor,
-        axis: int,
-        *,
-        keepdims: bool = False,
-        flatten: bool = False,
-        dtype: torch.dtype | None = None,
-    ) -> Tensor:
-        if not flatten:
-            return _as_declared(g, getattr(x, method)(dim_of(x, axis), keepdims))
-        found = getattr(x, method)()
-        return _as_declared(g, found.reshape([1] * x.ndim) if keepdims else found)
+def _shared_extreme(method: str) -> Callable[..., Tensor]:
+    """It has its axes as an attribute."""
+
+    def translation(g: Builder, x: Tensor, *, axis: list[int], keepdim: bool = False) -> Tensor:
+        return _extreme(method)(g, x, axis, keepdim=keepdim)
 
     return translation
 
 
-for _name, _method in {"max": "amax", "min": "amin"}.items():
-    translates(_name, fold_size=sum_of_elements)(_extreme(_method))
-for _name in ("argmax", "argmin"):
-    translates(_name)(_position(_name))
+for _name in ("max", "min"):
+    translates(_name, fold_size=sum_of_elements)(_extreme(f"a{_name}"))
+    translates(f"a{_name}")(_shared_extreme(f"a{_name}"))
 
 
 @translates(fold_size=sum_of_elements)
@@ -110,7 +101,7 @@ def _sum(
         return g.layer(modules.IntegerSum(), "sum")(x, dims, keepdim)  # type: ignore[no-any-return]
     if wanted not in (None, given):
         x, g.is_wide = x.to(g.dtype(g.result.dtype, is_wide=True)), True
-    return _as_declared(g, x.sum(dims, keepdim))
+    return as_declared(g, x.sum(dims, keepdim))
 
 
 @translates(fold_size=sum_of_elements)
@@ -162,29 +153,7 @@ def prod(
     exact = g.layer(modules.IntegerProduct(), "prod") if x.dtype == torch.int64 else None
     for dim in reversed(_dims(x, [] if reduce_all else axes)):
         x = exact(x, dim, keepdim) if exact else x.prod(dim, keepdim)
-    return _as_declared(g, x)
-
-
-@translates(fold_size=sum_of_elements)
-def cumsum(
-    g: Builder,
-    x: Tensor,
-    axis: int,
-    *,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Tensor:
-    axis = 0 if flatten else dim_of(x, axis)
-    if not (x.ndim or flatten):
-        return x * (not exclusive)
-    x = x.flatten() if flatten else x
-    x = x.flip([axis]) if reverse else x
-    if exclusive:
-        first = torch.zeros_like(x.sum([axis], True))
-        x = torch.cat([first.type_as(x), x], axis).narrow(axis, 0, x.size(axis))
-    sums = _as_declared(g, x.cumsum(axis))
-    return sums.flip([axis]) if reverse else sums
+    return as_declared(g, x)
 
 
 @translates()
@@ -215,23 +184,42 @@ def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 
 
 @translates()
-def argsort(
-    x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = False
-) -> tuple[Tensor, Tensor]:
-    axis = dim_of(x, axis)
-    found = (
-        x.sort(stable=True, dim=axis, descending=descending) if stable else x.sort(axis, descending)
-    )
-    return found[0], found[1]
+def frobenius_norm(
+    x: Tensor, axes: list[int], *, keep_dim: bool = False, reduce_all: bool = False
+) -> Tensor:
+    dims = _dims(x, [] if reduce_all else axes)
+    norm: Tensor = torch.linalg.vector_norm(x, 2, dims, keep_dim)
+    return norm.type_as(x) if x.dtype.is_complex else norm
+
+
+@translates(promotes=True)
+def dist(x: Tensor, y: Tensor, *, p: float = 2.0) -> Tensor:
+    norm: Tensor = torch.linalg.vector_norm((x - y).flatten(), p, [0])
+    return norm
 
 
 @translates()
-def topk(
-    x: Tensor, k: Size, *, axis: int = -1, largest: bool = True, sorted: bool = True
-) -> tuple[Tensor, Tensor]:
-    """Sorted results are also one of the orders that ``sorted=False`` allows."""
-    size = x.shape[dim_of(x, axis)] if x.ndim else 1
-    if is_known(k) and is_known(size) and not 0 <= k <= size:
-        raise UnsupportedError(f"of {k} among {size}")
-    found = x.topk(k, axis, largest)
-    return found[0], found[1]
+def renorm(g: Builder, x: Tensor, *, p: float, axis: int, max_norm: float) -> Tensor:
+    """torch's own adds 1e-7 to each norm."""
+    dim, wide = dim_of(x, axis), g.widened(x).unsqueeze(-1)
+    norms = torch.linalg.vector_norm(wide, p, [d for d in range(x.ndim + 1) if d != dim], True)
+    is_over = norms > max_norm
+    scaled: Tensor = wide * torch.where(is_over, max_norm / norms.masked_fill(~is_over, 1.0), 1.0)
+    return scaled.squeeze(-1)
+
+
+@translates()
+def logsumexp(
+    x: Tensor, *, axis: list[int], keepdim: bool = False, reduce_all: bool = False
+) -> Tensor:
+    return x.logsumexp(_dims(x, [] if reduce_all else axis), keepdim) if x.ndim else x
+
+
+@translates()
+def reduce_as(g: Builder, x: Tensor, target: Tensor) -> Tensor:
+    added = x.ndim - target.ndim
+    require(added >= 0, "has a target of too many dimensions")
+    if not all(map(is_known, target.shape)):
+        return as_declared(g, x.sum_to_size(target.size()))
+    dims = [dim for dim in range(x.ndim) if dim < added or target.shape[dim - added] == 1]
+    return as_declared(g, x.sum(dims, True).reshape_as(target)) if dims else x

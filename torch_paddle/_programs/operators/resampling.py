@@ -12,7 +12,7 @@ from torch import Tensor
 from torch_paddle._programs import modules, precision
 from torch_paddle._programs.builder import Builder, Sizes, is_known
 from torch_paddle._programs.operands import require_rank
-from torch_paddle._programs.operators.convolution import channels_first, restore
+from torch_paddle._programs.operators.convolution import channels_first, last_first, restore
 from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, translates
 
@@ -70,10 +70,19 @@ def _interpolate(
 
 
 @translates()
-def pixel_shuffle(
-    x: Tensor, *, upscale_factor: int, data_format: Literal["NCHW"] = "NCHW"
-) -> Tensor:
-    return F.pixel_shuffle(x, upscale_factor)
+def affine_grid(g: Builder, theta: Tensor, shape: Sizes, *, align_corners: bool = True) -> Tensor:
+    """torch's own puts a single aligned pixel in the middle, and Paddle at the start."""
+    require(len(shape) in (4, 5), "has a shape that is no image's or volume's")
+    require_rank(theta, 3)
+    wide, sides = g.widened(theta), shape[2:]
+    columns = wide.reshape([theta.size(0), *[1] * len(sides), len(sides), len(sides) + 1])
+    grid: Tensor = columns.select(-1, len(sides))
+    for dim, side in enumerate(reversed(sides)):
+        pixels = g.call(torch.arange, side, device=g.device()).type_as(wide)
+        span = wide.new_full([], side)
+        steps = 2 * pixels / (span - 1).clamp(min=1) if align_corners else (2 * pixels + 1) / span
+        grid = grid + columns.select(-1, dim) * (steps - 1).reshape([-1] + [1] * (dim + 1))
+    return grid
 
 
 @translates()
@@ -123,5 +132,4 @@ def pad(g: Builder, x: Tensor, value: float, *, paddings: list[int]) -> Tensor:
     """Paddle starts at the first dimension, and torch at the last."""
     require(len(paddings) == 2 * x.ndim, "lacks a padding")
     x = g.widened(x) if precision.is_beyond_half(value) else x
-    pairs = zip(paddings[-2::-2], paddings[::-2], strict=True)
-    return F.pad(x, [side for pair in pairs for side in pair], value=float(value))
+    return F.pad(x, last_first(paddings), value=float(value))

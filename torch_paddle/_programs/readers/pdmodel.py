@@ -18,6 +18,7 @@ from torch_paddle._programs.program import (
     refuse_training,
 )
 from torch_paddle._programs.readers import legacy, schema
+from torch_paddle._programs.readers.forms import FORMS
 from torch_paddle._programs.releases import Release
 
 # A version is major * 1,000,000 + minor * 1,000 + patch.
@@ -79,7 +80,7 @@ class _Reader:
                     )
                 case name:
                     made = legacy.translate(name, inputs, outputs, attributes, depth)
-                    if name not in legacy.FORMS and "sub_block" in attributes:
+                    if name not in FORMS and "sub_block" in attributes:
                         made[0].blocks = [
                             self.read_block(attributes["sub_block"], scope, depth + 1)
                         ]

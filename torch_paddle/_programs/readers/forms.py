@@ -1,0 +1,230 @@
+"""How a .pdmodel spells each operator."""
+
+from typing import NamedTuple
+
+
+class Form(NamedTuple):
+    """How to spell one operator in PIR.
+
+    Attributes:
+        inputs: For each operand, its sources between bars, of which the first that is given counts.
+            A capital starts a slot, a star a slot that is a list, and anything else an attribute.
+        outputs: The slots of the results.
+        renames: As ``old:new``.
+    """
+
+    name: str
+    inputs: str = "X"
+    outputs: str = "Out"
+    renames: str = ""
+
+
+_ALIKE = """abs acos acosh angle as_complex as_real asin asinh assign atan atanh bernoulli
+    bitwise_not ceil celu channel_shuffle cholesky conj cos cosh cumprod digamma eigvals elu erf
+    erfinv exp expm1 flip floor frame fused_softmax_mask_upper_triangle gelu gumbel_softmax imag
+    is_empty lgamma log log10 log1p log2 log_softmax logcumsumexp logical_not logit logsigmoid
+    logsumexp matrix_power matrix_rank maxout overlap_add p_norm pixel_shuffle pixel_unshuffle
+    poisson real reciprocal relu relu6 renorm round rrelu rsqrt selu shard_index share_data sigmoid
+    sign silu sin sinh softmax softplus softsign sqrt square stanh swish tan tanh tanh_shrink
+    temporal_shift thresholded_relu trunc fft_c2c fft_c2r fft_r2c"""
+_ALIKE_OF_TWO = """bitwise_and bitwise_or bitwise_xor bmm cholesky_solve complex dist dot equal
+    equal_all fill_diagonal_tensor greater_equal greater_than kron less_equal less_than logical_and
+    logical_or logical_xor not_equal solve triangular_solve"""
+# Those that came with Paddle 2.5 and later have slots in lower case.
+_LOWER = "gammaln i0 i0e i1 i1e polygamma standard_gamma"
+_LOWER_OF_TWO = "bitwise_left_shift bitwise_right_shift copysign gammaincc nextafter swiglu"
+_ELEMENTWISE = {
+    "add": "add",
+    "div": "divide",
+    "floordiv": "floor_divide",
+    "fmax": "fmax",
+    "fmin": "fmin",
+    "heaviside": "heaviside",
+    "max": "maximum",
+    "min": "minimum",
+    "mod": "remainder",
+    "mul": "multiply",
+    "pow": "elementwise_pow",
+    "sub": "subtract",
+}
+_BOUNDS = "StartsTensor|*StartsTensorList|starts EndsTensor|*EndsTensorList|ends"
+_STEPS = "*StepsTensorList|steps"
+_SHAPE = "ShapeTensor|*ShapeTensorList|shape"
+_EIGEN = "Eigenvalues Eigenvectors"
+_NMS = "Out Index NmsRoisNum"
+
+FORMS = {
+    **{name: Form(name) for name in _ALIKE.split()},
+    **{name: Form(name, "X Y") for name in _ALIKE_OF_TWO.split()},
+    **{f"elementwise_{old}": Form(new, "X Y") for old, new in _ELEMENTWISE.items()},
+    **{
+        f"reduce_{name}": Form(name, "X dim", renames="keep_dim:keepdim")
+        for name in ("max", "mean", "min", "prod")
+    },
+    **{
+        f"reduce_{name}": Form(name, renames="keep_dim:keepdim dim:axis")
+        for name in ("all", "amax", "amin", "any")
+    },
+    **{
+        f"{mode}_interp_v2": Form(
+            f"{mode}_interp", "X OutSize *SizeTensor Scale", renames="data_layout:data_format"
+        )
+        for mode in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
+    },
+    **{
+        name: Form(name, "Input Filter", "Output")
+        for name in ("conv2d", "conv3d", "depthwise_conv2d")
+    },
+    **{
+        name: Form(name, "Input Filter output_size", "Output")
+        for name in ("conv2d_transpose", "conv3d_transpose", "depthwise_conv2d_transpose")
+    },
+    **{name: Form(name, "x", "out") for name in _LOWER.split()},
+    **{name: Form(name, "x y", "out") for name in _LOWER_OF_TWO.split()},
+    **{name: Form(name, "x", "out indices") for name in ("cummax", "cummin")},
+    **{name: Form(name, "Input") for name in ("diag_embed", "diagonal", "trace")},
+    **{name: Form(name, "Input Other Rtol|rtol Atol|atol") for name in ("allclose", "isclose")},
+    **{name: Form(name, "", "out") for name in ("tril_indices", "triu_indices")},
+    **{name: Form(name, "X ksize") for name in ("pool2d", "pool3d")},
+    **{name: Form(name, outputs="Y") for name in ("fold", "unfold")},
+    **{name: Form(name, outputs="Out Indices") for name in ("kthvalue", "mode")},
+    **{name: Form(name, outputs=_EIGEN) for name in ("eig", "eigh")},
+    **{f"{name}_v2": Form(name) for name in ("diag", "isfinite", "isinf", "isnan")},
+    **{
+        name: Form(name, "X", "Out Mask", "ksize:kernel_size")
+        for name in ("max_pool2d_with_index", "max_pool3d_with_index")
+    },
+    "addmm": Form("addmm", "Input X Y", renames="Alpha:alpha Beta:beta"),
+    "affine_grid": Form("affine_grid", "Theta OutputShape|output_shape", "Output"),
+    "arg_max": Form("argmax", "X axis"),
+    "arg_min": Form("argmin", "X axis"),
+    "argsort": Form("argsort", outputs="Out Indices"),
+    "assign_value": Form("assign_value", ""),
+    "atan2": Form("atan2", "X1 X2"),
+    "batch_norm": Form("batch_norm", "X Mean Variance Scale Bias", "Y", "data_layout:data_format"),
+    "bilinear_tensor_product": Form("bilinear", "X Y Weight Bias"),
+    "bincount": Form("bincount", "X Weights minlength"),
+    "binomial": Form("binomial", "count prob", "out"),
+    "brelu": Form("hardtanh"),
+    "broadcast_tensors": Form("broadcast_tensors", "*X", "*Out"),
+    "cast": Form("cast", renames="out_dtype:dtype"),
+    "clip": Form("clip", "X Min|min Max|max"),
+    "concat": Form("concat", "*X AxisTensor|axis"),
+    "crop_tensor": Form("crop", "X Shape|*ShapeTensor|shape Offsets|*OffsetsTensor|offsets"),
+    "cross": Form("cross", "X Y", renames="dim:axis"),
+    "cumsum": Form("cumsum", "X axis"),
+    "determinant": Form("det", "Input"),
+    "dropout": Form("dropout", "X Seed dropout_prob", renames="dropout_implementation:mode"),
+    "eigvalsh": Form("eigvalsh", outputs=_EIGEN, renames="UPLO:uplo"),
+    "einsum": Form("einsum", "*Operands"),
+    "empty": Form("empty", _SHAPE),
+    "expand_as_v2": Form("expand_as", "X Y"),
+    "expand_v2": Form("expand", "X Shape|*expand_shapes_tensor|shape"),
+    "eye": Form("eye", "num_rows num_columns"),
+    "fill_any_like": Form("full_like", "X value"),
+    "fill_constant": Form("full_with_tensor", f"ValueTensor|value {_SHAPE}"),
+    "fill_constant_batch_size_like": Form("full_batch_size_like", "Input"),
+    "flash_attn": Form("flash_attn", "q k v fixed_seed_offset attn_mask", "out softmax"),
+    "flatten_contiguous_range": Form("flatten"),
+    "frobenius_norm": Form("frobenius_norm", "X dim"),
+    "gather": Form("gather", "X Index Axis|axis"),
+    "gather_nd": Form("gather_nd", "X Index"),
+    "gaussian_random": Form("gaussian", _SHAPE),
+    "grid_sampler": Form("grid_sample", "X Grid", "Output"),
+    "group_norm": Form("group_norm", "X Scale Bias", "Y", "data_layout:data_format"),
+    "hard_shrink": Form("hardshrink"),
+    "hard_sigmoid": Form("hardsigmoid"),
+    "hard_swish": Form("hardswish"),
+    "histogram": Form("histogram", "X Weight"),
+    "index_add": Form("index_add", "X Index AddValue"),
+    "index_put": Form("index_put", "x *indices value", "out"),
+    "index_sample": Form("index_sample", "X Index"),
+    "index_select": Form("index_select", "X Index", renames="dim:axis"),
+    "instance_norm": Form("instance_norm", "X Scale Bias", "Y"),
+    "inverse": Form("inverse", "Input", "Output"),
+    "label_smooth": Form("label_smooth", "X PriorDist"),
+    "layer_norm": Form("layer_norm", "X Scale Bias", "Y"),
+    "leaky_relu": Form("leaky_relu", renames="alpha:negative_slope"),
+    "lerp": Form("lerp", "X Y Weight"),
+    "linspace": Form("linspace", "Start Stop Num"),
+    "logspace": Form("logspace", "Start Stop Num Base"),
+    "lookup_table_v2": Form("embedding", "Ids W", renames="is_sparse:sparse"),
+    "lp_pool2d": Form("lp_pool2d", "x", "out"),
+    "lstsq": Form("lstsq", "X Y rcond", "Solution Residuals Rank SingularValues"),
+    "lu": Form("lu", "X", "Out Pivots Infos", "pivots:pivot"),
+    "lu_unpack": Form("lu_unpack", "X Pivots", "Pmat L U"),
+    "masked_select": Form("masked_select", "X Mask", "Y"),
+    "matmul": Form("matmul", "X Y", renames="transpose_X:transpose_x transpose_Y:transpose_y"),
+    "matmul_v2": Form("matmul", "X Y", renames="trans_x:transpose_x trans_y:transpose_y"),
+    "memory_efficient_attention": Form(
+        "memory_efficient_attention",
+        "query key value bias cu_seqlens_q cu_seqlens_k causal_diagonal seqlen_k",
+        "output",
+    ),
+    "meshgrid": Form("meshgrid", "*X", "*Out"),
+    "mish": Form("mish", renames="threshold:lambda"),
+    "multi_dot": Form("multi_dot", "*X"),
+    "multiclass_nms3": Form("multiclass_nms3", "BBoxes Scores RoisNum", _NMS),
+    "multinomial": Form("multinomial", "X num_samples"),
+    "multiplex": Form("multiplex", "*X Ids"),
+    "mv": Form("mv", "X Vec"),
+    "nanmedian": Form("nanmedian", outputs="Out MedianIndex"),
+    "one_hot_v2": Form("one_hot", "X depth_tensor|depth"),
+    "pad": Form("pad", "X pad_value"),
+    "pad3d": Form("pad3d", "X Paddings|paddings", renames="value:pad_value"),
+    "pow": Form("pow", renames="factor:y"),
+    "prelu": Form("prelu", "X Alpha"),
+    "prior_box": Form("prior_box", "Input Image", "Boxes Variances"),
+    "put_along_axis": Form(
+        "put_along_axis",
+        "Input Index Value",
+        "Result",
+        "Axis:axis Reduce:reduce Include_self:include_self",
+    ),
+    "qr": Form("qr", outputs="Q R"),
+    "randint": Form("randint", _SHAPE),
+    "randperm": Form("randperm", ""),
+    "range": Form("arange", "Start End Step"),
+    "reduce_as": Form("reduce_as", "x target", "out"),
+    "reduce_sum": Form("sum", "X dim", renames="keep_dim:keepdim out_dtype:dtype"),
+    "repeat_interleave": Form("repeat_interleave", renames="Repeats:repeats dim:axis"),
+    "reshape2": Form("reshape", "X *ShapeTensor|Shape|shape"),
+    "rnn": Form("rnn", "Input *PreState *WeightList SequenceLength -", "Out - *State"),
+    "roll": Form("roll", "X ShiftsTensor|shifts"),
+    "scale": Form("scale", "X ScaleTensor|scale"),
+    "scatter": Form("scatter", "X Ids Updates"),
+    "scatter_nd_add": Form("scatter_nd_add", "X Index Updates"),
+    "searchsorted": Form("searchsorted", "SortedSequence Values"),
+    "sequence_mask": Form("sequence_mask", "X MaxLenTensor|maxlen", "Y"),
+    "set_value": Form("set_value", f"Input {_BOUNDS} {_STEPS}"),
+    "shape": Form("shape", "Input"),
+    "size": Form("numel", "Input"),
+    "slice": Form("slice", f"Input {_BOUNDS}"),
+    "slogdeterminant": Form("slogdet", "Input"),
+    "softshrink": Form("softshrink", renames="lambda:threshold"),
+    "split": Form("split", "X *SectionsTensorList|sections AxisTensor|axis", "*Out"),
+    "squeeze2": Form("squeeze", "X axes"),
+    "stack": Form("stack", "*X", "Y"),
+    "strided_slice": Form(
+        "strided_slice", f"Input {_BOUNDS} StridesTensor|*StridesTensorList|strides"
+    ),
+    "sum": Form("add_n", "*X"),
+    "svd": Form("svd", outputs="U S VH"),
+    "take_along_axis": Form("take_along_axis", "Input Index", "Result", "Axis:axis"),
+    "tile": Form("tile", "X RepeatTimes|*repeat_times_tensor|repeat_times"),
+    "top_k_v2": Form("topk", "X K|k", "Out Indices"),
+    "top_p_sampling": Form("top_p_sampling", "x ps threshold topp_seed", "out ids"),
+    "transpose2": Form("transpose", renames="axis:perm"),
+    "tril_triu": Form("triu"),
+    "unbind": Form("unbind", outputs="*Out"),
+    "uniform_random": Form("uniform", f"{_SHAPE} min max"),
+    "unique": Form("unique", outputs="Out Indices Index Counts"),
+    "unique_consecutive": Form("unique_consecutive", outputs="Out Index Counts"),
+    "unpool": Form("unpool", "X Indices output_size", renames="paddings:padding"),
+    "unpool3d": Form("unpool3d", "X Indices"),
+    "unsqueeze2": Form("unsqueeze", "X *AxesTensorList|AxesTensor|axes"),
+    "unstack": Form("unstack", outputs="*Y"),
+    "where": Form("where", "Condition X Y"),
+    "where_index": Form("nonzero", "Condition"),
+    "yolo_box": Form("yolo_box", "X ImgSize", "Boxes Scores"),
+}
