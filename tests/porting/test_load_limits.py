@@ -82,6 +82,6 @@ def test_hostile_and_damaged_files_give_an_error():
     [("MAX_OPCODES", b"N0" * 99, "instructions"), ("MAX_CONTAINERS", b"\x8f" * 101, "containers")],
 )
 def test_the_limits_on_counts(limit, data, cause, monkeypatch):
-    monkeypatch.setattr(tp._checkpoints.pickles, limit, 100)
+    monkeypatch.setattr(tp._pickles.parser, limit, 100)
     with pytest.raises(ValueError, match=f"more than 100 .*{cause}"):
         tp.load(io.BytesIO(HEAD + data + b"N."))

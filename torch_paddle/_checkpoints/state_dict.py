@@ -14,8 +14,8 @@ from torch_paddle._checkpoints.conversion import Entry, MisfitError, convert, pa
 from torch_paddle._checkpoints.interop import as_torch, is_tensor
 from torch_paddle._checkpoints.layouts import Slot, rnn_aliases, slots_of, without_ties
 from torch_paddle._checkpoints.reader import load
-from torch_paddle._checkpoints.values import PADDLE_MARK
 from torch_paddle._listing import listing
+from torch_paddle._pickles.values import PADDLE_MARK
 
 _T = TypeVar("_T")
 _Rename = Mapping[str, str | None] | Callable[[str], str | None]

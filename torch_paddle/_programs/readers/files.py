@@ -7,8 +7,8 @@ from typing import IO
 
 from torch import Tensor
 
-from torch_paddle._checkpoints import reader
 from torch_paddle._listing import listing
+from torch_paddle._pickles import reader
 from torch_paddle._programs.program import MAX_FILE_BYTES, Program, RefusalError, quoted
 from torch_paddle._programs.readers import finding, pdiparams, pdmodel, pir
 from torch_paddle._programs.readers.finding import File
@@ -87,7 +87,7 @@ def _read(caller: str, source: File, stored: File | None, files: list[File]) -> 
         pdiparams.read(file, stored.size, program.weights)
     if info := finding.beside(stored, files, ".pdiparams.info"):
         with _opened(caller, info) as file:
-            _name_weights(program, reader.load(file))
+            _name_weights(program, reader.read(file))
     return program
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_paddle._checkpoints.pickles import Call, LimitError, Name
+from torch_paddle._pickles.parser import Call, LimitError, Name
 
 MAX_DEPTH = 100
 # An attribute of each tensor that was read, which outlasts the dict that holds it.

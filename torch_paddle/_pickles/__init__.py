@@ -1,0 +1,1 @@
+"""Reads the pickles that Paddle writes, without running them."""
