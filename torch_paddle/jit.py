@@ -7,9 +7,11 @@ from pathlib import Path
 import torch
 from torch import fx
 
+from torch_paddle._programs import cuts
 from torch_paddle._programs.assembly import assemble
 from torch_paddle._programs.program import RefusalError
 from torch_paddle._programs.readers import files
+from torch_paddle._programs.refusal import refusal
 from torch_paddle._programs.translator import Translator
 
 __all__ = ["load"]
@@ -30,12 +32,13 @@ def load(
     Args:
         path: The model's folder, its prefix, any of its files, or a tar or zip archive.
         outputs: Other nodes to return, named as in ``print(model.code)``. What they do not need is
-            dropped.
+            dropped, and need not be supported.
         weights: The ``.pdiparams`` file, if it is not named like the program.
 
     Raises:
         FileNotFoundError: The program or its weights are missing.
-        NotImplementedError: Lists the operators and attributes that are not supported.
+        NotImplementedError: Lists the operators and attributes that are not supported, and
+            names the ``outputs`` that leave them out.
         ValueError: A file is damaged, is of another model or format, is one of several, or is
             beyond a limit.
     """
@@ -45,7 +48,13 @@ def load(
             translator = Translator(program)
         except RefusalError as error:
             raise ValueError(f"jit.load: {source} {error}") from None
-    if problems := sorted(translator.problems.items()):
-        lines = "".join(f"\n  {what} ({count}x)" for what, count in problems)
-        raise NotImplementedError(f"jit.load: {source} uses what is not supported:{lines}")
-    return assemble(translator.builder, program, outputs).eval()
+    g, problems = translator.builder, translator.problems
+    # Members are named before the cut, so that it does not change their names.
+    root = g.finish()
+    if outputs is not None:
+        cuts.cut(g.graph, outputs)
+        problems = cuts.lacks(g.graph)
+    if translator.lost_writes or problems:
+        graph = None if translator.lost_writes else g.graph
+        raise refusal(source, [*translator.lost_writes, *problems], graph)
+    return assemble(g, root, program).eval()

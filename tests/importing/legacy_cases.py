@@ -13,6 +13,7 @@ import torch
 from paddle.base.layer_helper import LayerHelper
 
 from importing import cases
+from importing.cases.quantized import quantizer_inputs
 
 EXPORTABLE = [
     "shape_arithmetic",
@@ -205,6 +206,59 @@ def named_detection(r):
 
     image_size = torch.randint(50, 200, (2, 2), dtype=torch.int32)
     return cases.Case([forward], [torch.randn(2, 21, 3, 3), image_size, torch.randn(2, 3, 40, 56)])
+
+
+@cases.case
+def named_regions(r):
+    """Paddle's own function leaves the counts out of a .pdmodel."""
+    settings = {"pooled_height": 2, "pooled_width": 1, "output_channels": 2, "spatial_scale": 0.5}
+
+    def forward(x, boxes, counts):
+        return op("psroi_pool", X=x, ROIs=boxes, RoisNum=counts, **settings)
+
+    boxes = torch.rand(3, 4).cumsum(1) * 4
+    return cases.Case([forward], [torch.randn(2, 4, 6, 6), boxes, torch.tensor([1, 2]).int()])
+
+
+@cases.case
+def named_quantization(r):
+    bits, rounding, axis = r.choice([4, 8]), r.randrange(2), r.randrange(2)
+    inputs = quantizer_inputs(r)
+    scales = paddle.nn.Linear(1, inputs[0].shape[axis])
+    scales.bias.stop_gradient = True
+
+    def forward(x, halves):
+        one, many = paddle.full([1], 127.0), scales.bias
+        settings = {"bit_length": bits, "round_type": rounding}
+        stored = {"X": halves, "InScale": one, "is_test": True, **settings}
+        linear = {"X": x, "Scale": many, "ZeroPoint": many, "quant_axis": axis, "is_test": True}
+        by_channel = {"X": x, "quant_axis": axis, **settings}
+        helper = LayerHelper("by_stored_scales")
+        levels = helper.create_variable_for_type_inference("float32")
+        helper.append_op(
+            type="fake_channel_wise_quantize_abs_max",
+            inputs={"X": x},
+            outputs={"Out": levels, "OutScale": helper.main_program.global_block().var(many.name)},
+            attrs={"quant_axis": axis, "is_test": True, **settings},
+        )
+        return [
+            op("quantize_linear", "Y", **linear, **settings),
+            op("quantize_linear", "Y", **linear, only_observer=True),
+            op("dequantize_linear", "Y", **linear),
+            op("fake_quantize_abs_max", "Out OutScale", X=x, **settings),
+            op("fake_quantize_dequantize_abs_max", "Out OutScale?", X=x, **settings),
+            op("fake_channel_wise_quantize_dequantize_abs_max", "Out OutScale?", **by_channel),
+            levels,
+            op("fake_quantize_range_abs_max", "Out OutScale?", **stored),
+            op("fake_quantize_moving_average_abs_max", "Out OutScale?", **stored),
+            op("fake_quantize_dequantize_moving_average_abs_max", "Out OutScale?", **stored),
+            op("fake_dequantize_max_abs", X=x, Scale=one, max_range=7.0),
+            op("fake_channel_wise_dequantize_max_abs", X=x, Scales=[many], quant_axis=axis),
+            op("moving_average_abs_max_scale", "Out OutScale?", X=x, is_test=True),
+            op("relu", X=x, out_threshold=1.5, X0_threshold=2.0, skip_quant=True, bit_length=8),
+        ]
+
+    return cases.Case([forward], inputs, (2,), [scales])
 
 
 class Looping(paddle.nn.Layer):

@@ -77,7 +77,7 @@ def test_refusals(folder, change, message):
 
 def test_one_error_lists_all_that_is_unsupported(folder):
     def change(_, ops):
-        first(ops, "1.gelu")["#"] = "1.quantize_linear"
+        first(ops, "1.gelu")["#"] = "1.unheard_of"
         attribute(first(ops, "1.dropout"), "mode")["D"] = "sideways"
         for op in ops:
             if op["#"] == "1.matmul":
@@ -89,26 +89,25 @@ def test_one_error_lists_all_that_is_unsupported(folder):
     assert lines == [
         "dropout with mode='sideways' (1x)",
         "matmul with alpha=2.0 (2x)",
-        "quantize_linear (1x)",
+        "unheard_of (1x)",
     ]
 
 
 def test_nothing_hides_behind_an_unsupported_operator(tmp_path):
     w = Writer()
-    x = w.op("unheard_of", w.input([1, 5, 8]), out=[1, 5, 8])
+    x = w.op("unheard_of", w.input([1, 5, 6]), out=[1, 5, 6])
     limits = {"score_threshold": 0.1, "nms_top_k": 5, "keep_top_k": 5}
-    boxes = w.op("multiclass_nms3", x, x, 0, out=[-1, 10], **limits)
+    boxes = w.op("multiclass_nms3", x, x, 0, out=[-1, 8], **limits)
     axis = w.op("argmax", x, w.integers(0), of="i64")
-    total = w.op("cumsum", boxes, axis, out=[-1, 10], sideways=True)
+    total = w.op("cumsum", boxes, axis, out=[-1, 8], sideways=True)
     array = w.op("create_array")
-    w.ops[-1]["O"][0]["TT"] = {"#": "0.t_dtensor_array"}
+    w.ops[-1]["O"][0]["TT"] = {"#": "1.t_dense_tensor_array"}
     part = w.op("slice", array, w.integers(0), w.integers(1), axes=[0])
     with pytest.raises(NotImplementedError) as error:
         tp.jit.load(w.save(tmp_path, total, part, w.op("reshape", w.full([2]), w.integers(3))))
     assert [line.strip()[:50] for line in str(error.value).splitlines()[1:]] == [
-        "create_array (1x)",
         "cumsum with sideways=True, with an axis, step or r",
-        "multiclass_nms3 with 8 coordinates for a box (1x)",
+        "multiclass_nms3 with 6 coordinates for a box (1x)",
         """reshape on constants that torch refuses: "shape '[""",
         "slice on a tensor array (1x)",
         "unheard_of (1x)",

@@ -18,10 +18,12 @@ from torch_paddle._programs.registry import TRANSLATIONS
 
 require("paddle")
 from importing import cases, written  # noqa: E402
+from importing.written.archive import PROGRAMS  # noqa: E402
 
 SEEDS = range(int(os.environ.get("PROGRAM_SEEDS", "2")))
 # The other cases need the flag that writes .pdmodel.
 NAMES = [name for name in cases.CASES if not name.startswith("named_")]
+WITH_LOOPS = {"control_flow", "lists_in_loops"}
 # test_gpu_programs.py has these.
 ONLY_ON_GPUS = {
     "flash_attn",
@@ -55,13 +57,19 @@ def test_pir_programs_agree_and_survive_scripting_and_pickling(paddle, tmp_path,
                 torch.save(model, file := io.BytesIO())
                 file.seek(0)
                 copies = [torch.load(file, weights_only=False), copy.deepcopy(model)]
-                copies += [] if name == "control_flow" else [torch.jit.script(model)]
+                copies += [] if name in WITH_LOOPS else [torch.jit.script(model)]
                 for other in copies:
                     assert_agree(other(*trials[-1]), model(*trials[-1]))
                     assert other.state_dict().keys() == model.state_dict().keys()
-    # Paddle writes shape only into a .pdmodel.
+    seen = seen.union(*map(operators_in, written.FOLDER.glob("1.*/*")))
+    # test_quantized.py has the first, and the test below the others.
+    elsewhere = {
+        "dequantize_linear",
+        "fake_channel_wise_quantize_abs_max",
+        "moving_average_abs_max_scale",
+    }
     with_bias = {"depthwise_conv2d_bias", "depthwise_conv3d_bias"}
-    assert TRANSLATIONS.keys() - seen == {"shape", *with_bias, *ONLY_ON_GPUS}
+    assert TRANSLATIONS.keys() - seen == {*elsewhere, *with_bias, *ONLY_ON_GPUS}
 
 
 def test_pdmodel_programs_agree(paddle, tmp_path, subtests):
@@ -72,9 +80,9 @@ def test_pdmodel_programs_agree(paddle, tmp_path, subtests):
         with subtests.test(folder.name):
             check(folder)
             programs.append((folder / "model.pdmodel").read_bytes())
-    for archive in written.FOLDER.glob("2.*/*"):
+    for archive in written.FOLDER.glob("[12].*/*"):
         with tarfile.open(archive) as tar:
-            programs.append(tar.extractfile("model.pdmodel").read())
+            programs += [tar.extractfile(each).read() for each in tar if each.name in PROGRAMS]
     blocks = (block for data in programs for block in schema.parse("ProgramDesc", data).blocks)
     unseen = forms.FORMS.keys() - {op.type for block in blocks for op in block.ops}
     # Saving drops a result of these two, without which Paddle's predictor crashes.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from torch_paddle._pickles import reader
-from torch_paddle._programs.readers.files import read_weights
+from torch_paddle._programs.readers import files
 
 
 def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:  # noqa: ANN401
@@ -24,7 +24,7 @@ def load(file: str | os.PathLike[str] | IO[bytes]) -> Any:  # noqa: ANN401
     """
     if not isinstance(file, (str, os.PathLike)):
         return reader.read(file)
-    if Path(file).suffix.lower() == ".pdiparams":
-        return read_weights(Path(file))
+    if files.is_weights(Path(file)):
+        return files.read_weights(Path(file))
     with Path(file).open("rb") as opened:
         return reader.read(opened)

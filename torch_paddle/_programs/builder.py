@@ -19,6 +19,7 @@ FREE_NODES, BYTES_PER_NODE = 2**13, 4
 Size: TypeAlias = int
 Sizes: TypeAlias = list[int]
 Scalar: TypeAlias = Tensor | float
+Array: TypeAlias = Any
 
 
 @dataclasses.dataclass(frozen=True)
@@ -180,6 +181,10 @@ class Builder:
                 content = parts[0] if is_scalar else self.call(torch.stack, parts)
         declared = _Declared(content, value.variable.dtype, value.shape)
         return self.conversions[value](declared) if value in self.conversions else declared
+
+    def declared(self, x: Any, dtype: torch.dtype, shape: tuple[int | None, ...]) -> Any:  # noqa: ANN401
+        """Makes an intermediate result fit to be another translation's operand."""
+        return x if self.is_folding else _Declared(x, dtype, shape)
 
     def constant(self, tensor: Tensor) -> Any:  # noqa: ANN401
         is_wide = self.is_wide and tensor.dtype == torch.float32

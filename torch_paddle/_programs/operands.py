@@ -51,7 +51,7 @@ def _sizes(g: Builder, operand: Any) -> Sizes:  # noqa: ANN401
         return [item for each in operand for item in _sizes(g, each)]
     if None in operand.shape or math.prod(operand.shape) > MAX_INTEGERS:
         raise UnsupportedError("with a list of integers whose length is unknown or too great")
-    items, item = g.tensor(operand).flatten(), g.layer(modules.Item())
+    items, item = g.tensor(_value(g, operand)).flatten(), g.layer(modules.Item())
     return [item(items[index]) for index in range(math.prod(operand.shape))]
 
 
@@ -78,7 +78,15 @@ def _only(items: list[Any]) -> Any:  # noqa: ANN401
 
 def _value(_g: Builder, operand: object) -> Value:
     require(isinstance(operand, Value), "has an operand that is not a tensor")
-    return operand  # type: ignore[return-value]
+    assert isinstance(operand, Value)
+    if operand.variable.is_array:
+        raise UnsupportedError("on a tensor array")
+    return operand
+
+
+def _array(g: Builder, operand: Any) -> Any:  # noqa: ANN401
+    require(isinstance(operand, Value) and operand.variable.is_array, "lacks its tensor array")
+    return g.tensor(operand)
 
 
 def _values(g: Builder, operand: object) -> list[Value]:
@@ -94,6 +102,7 @@ def _absent(_g: Builder, _operand: object) -> None:
 _CONVERSIONS: dict[str, Callable[[Builder, Any], object]] = {
     "Tensor": lambda g, operand: g.tensor(_value(g, operand)),
     "list[Tensor]": lambda g, operand: [g.tensor(each) for each in _values(g, operand)],
+    "Array": _array,
     "Value": _value,
     "list[Value]": _values,
     "Size": lambda g, operand: _only(_sizes(g, operand)),

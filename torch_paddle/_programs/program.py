@@ -46,12 +46,14 @@ class Variable:
     Attributes:
         shape: As declared, with None for a size that is known only at run time.
         depth: How many loops and branches enclose its declaration.
+        is_array: Whether it is a tensor array. Then its dtype and shape say nothing.
     """
 
     dtype: torch.dtype
     shape: tuple[int | None, ...]
     depth: int = 0
     weight: Weight | None = None
+    is_array: bool = False
 
     def __post_init__(self) -> None:
         check_shape(self.shape)
@@ -115,6 +117,10 @@ def variables(operands: Iterable[Operand]) -> Iterator[Variable]:
             yield from variables(operand)
         elif isinstance(operand, Variable):
             yield operand
+
+
+def declared_array(depth: int) -> Variable:
+    return Variable(torch.float32, (), depth, is_array=True)
 
 
 def declared_shape(sizes: Iterable[object]) -> tuple[int | None, ...]:

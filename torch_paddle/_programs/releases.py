@@ -16,9 +16,14 @@ class Release(NamedTuple):
     patch: int
 
     @classmethod
-    def of_pdmodel(cls, version: int) -> "Release":
-        """A build from Paddle's main branch stores 0. It counts as the end of Paddle 2."""
-        return cls(version // 10**6, version // 1000 % 1000, version % 1000) if version else _MAIN
+    def of_pdmodel(cls, version: int, has_operator_versions: bool) -> "Release":
+        """Paddle stores 0 before 1.6, and in a build from its main branch.
+
+        The latter counts as the end of Paddle 2, which lists the versions of its operators.
+        """
+        if version == 0:
+            return _MAIN if has_operator_versions else cls(1, 5, 0)
+        return cls(version // 10**6, version // 1000 % 1000, version % 1000)
 
     @property
     def truncates_floor_division(self) -> bool:
@@ -29,6 +34,11 @@ class Release(NamedTuple):
     def truncates_remainders(self) -> bool:
         """Of integers."""
         return self < (2, 0, 0)
+
+    @property
+    def quantizes_ties_away(self) -> bool:
+        """Where quantize_linear does not say how it rounds."""
+        return self < (2, 3, 1)
 
     @property
     def lacks_scalars(self) -> bool:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, fx
 
 from torch_paddle._programs import (  # noqa: F401
+    cuts,
     fusion,
     modules,
     operands,
@@ -40,7 +41,7 @@ MAX_FOLDED, MAX_FOLDED_IN_ALL = 2**20, 2**24
 # What any program may fold, and what it may fold for each byte of its file.
 FREE_FOLDED_BYTES, FOLDED_BYTES_PER_BYTE = 2**25, 2**11
 
-_COPIES = {"assign", "assign_out"}
+_COPIES = {"assign", "assign_array", "assign_out"}
 
 
 class TranslationError(RuntimeError):
@@ -48,11 +49,17 @@ class TranslationError(RuntimeError):
 
 
 class Translator:
-    """`problems` counts what is not supported. If there is any, the graph is of no use."""
+    """What is not supported becomes a node that cannot run, and that a cut may drop.
+
+    Attributes:
+        problems: What the program has that is not supported.
+        lost_writes: The writes that a graph would lose. No cut helps against those.
+    """
 
     def __init__(self, program: Program) -> None:
         writes.release_scratch_weights(program)
-        self.problems = collections.Counter(writes.Aliases().problems(program.body))
+        self.problems: list[str] = []
+        self.lost_writes = list(writes.Aliases().problems(program.body))
         fusion.prepare_layers(program)
         self.builder = self._g = g = Builder(program)
         self._elements_left = MAX_FOLDED_IN_ALL
@@ -64,7 +71,7 @@ class Translator:
         with SkippingInitialization():
             self._run(program.body)
         try:
-            results = tuple(self._result(variable) for variable in program.body.results)
+            results = tuple(self._output(variable) for variable in program.body.results)
         except DamageError as error:
             raise RefusalError(f"is damaged: its list of outputs {error}") from None
         g.graph.output(results[0] if len(results) == 1 else results)
@@ -85,13 +92,19 @@ class Translator:
                     "is a fault of torch_paddle; please report it with the traceback"
                 ) from error
             if reasons:
-                self.problems[f"{name} {', '.join(dict.fromkeys(reasons))}".strip()] += 1
+                problem = f"{name} {', '.join(dict.fromkeys(reasons))}".strip()
+                unknown = self._unknown(problem, operation.inputs)
                 # What follows is translated too, so that the list is complete.
                 for variable in variables(operation.outputs):
-                    self._bind(variable, self._unknown())
+                    self._bind(variable, unknown)
 
-    def _unknown(self) -> fx.Proxy:
-        unknown: fx.Proxy = self._g.proxy(self._g.graph.call_function(object))
+    def _unknown(self, problem: str, given: Operand = None) -> fx.Proxy:
+        contents = (getattr(self._values.get(v), "content", None) for v in variables([given]))
+        args = tuple(each.node for each in contents if isinstance(each, fx.Proxy))
+        node = self._g.graph.create_node("call_function", object, args, name="unsupported")
+        node.meta[cuts.LACKS] = [problem]
+        self.problems.append(problem)
+        unknown: fx.Proxy = self._g.proxy(node)
         return unknown
 
     def _translate(self, operation: Operation) -> list[str]:
@@ -143,7 +156,7 @@ class Translator:
         g.result, g.result_count = declared[0], len(declared)
         g.is_wide = any(value.is_wide or value.variable.dtype.is_complex for value in values)
         result: Any = None
-        if len(attributes) == len(operation.attributes):
+        if is_whole := len(attributes) == len(operation.attributes):
             result = shapes.on_integers(operation, given, g.writer)
         attributes = {
             f"{name}_" if keyword.iskeyword(name) else name: operands.shortest_float32(g, value)
@@ -155,6 +168,8 @@ class Translator:
             result = translation.function(
                 *operands.arguments(g, translation, given, attributes), **attributes
             )
+        if not is_whole:
+            return
         results = result if isinstance(result, tuple) else (result,)
         for index, output in enumerate(operation.outputs):
             content = results[index] if index < len(results) else None
@@ -201,8 +216,7 @@ class Translator:
         require(operand in self._values, "reads a variable before it is written")
         if isinstance(value := self._values[operand], Value):
             return value
-        self.problems[value] += 1
-        return Value(operand, self._unknown())
+        return Value(operand, self._unknown(value))
 
     def _bind(self, output: Operand, content: Any, is_wide: bool = False) -> None:  # noqa: ANN401
         if isinstance(output, list):
@@ -220,14 +234,20 @@ class Translator:
                 check_shape(content.shape)
                 is_wide = is_wide or precision.constant_needs_float32(content)
             is_wide = output.dtype == torch.float32 and (is_wide or isinstance(content, Integers))
+            if isinstance(content, fx.Proxy) and not output.is_array:
+                content.node.meta[cuts.IS_TENSOR] = True
             is_reason = isinstance(content, str)
             self._values[output] = content if is_reason else Value(output, content, is_wide)
+
+    def _output(self, variable: Operand) -> fx.Node:
+        if isinstance(variable, Variable) and variable.is_array:
+            return self._unknown("a tensor array as a result", variable).node
+        return self._result(variable)
 
     def _result(self, variable: Operand) -> fx.Node:
         """What is returned is copied if the model holds it, since the caller may write to it."""
         if isinstance(variable, Foreign):
-            self.problems[f"{variable.kind} as a result, or carried by a loop"] += 1
-            return self._unknown().node
+            return self._unknown(f"{variable.kind} as a result, or carried by a loop").node
         require(isinstance(variable, Variable), "has a result that is not a tensor")
         value = self._read(variable)
         tensor = self._g.tensor(value)
@@ -249,6 +269,8 @@ class Translator:
         captured = [tuple(nodes) for _, nodes in bodies]
         args: Any = (condition, *([tuple(initial)] if is_loop else []), *captured)
         results = g.layer(layer)(*fx.map_arg(args, g.proxy))
+        if lacks := [what for body, _ in bodies for what in cuts.lacks(body.graph)]:
+            results.node.meta[cuts.LACKS] = lacks
         self._bind([*operation.outputs, *outer], results, is_wide=True)
 
     def _body(

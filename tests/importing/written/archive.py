@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import paddle
 
+PROGRAMS = "model.pdmodel", "__model__", "model"
+
 
 def _without_call_stacks(data):
     """They hold the paths of the machine that saved the program."""
@@ -27,9 +29,13 @@ def pack(name, folder, trials):
     }
     stream = io.BytesIO()
     np.savez(stream, **arrays)
-    files = {each.name: each.read_bytes() for each in sorted(folder.glob("model.*"))}
-    if "model.pdmodel" in files:
-        files["model.pdmodel"] = _without_call_stacks(files["model.pdmodel"])
+    files = {
+        each.name: _without_call_stacks(each.read_bytes())
+        if each.name in PROGRAMS
+        else each.read_bytes()
+        for each in sorted(folder.iterdir())
+        if each.name != "inputs.pt"
+    }
     path = Path(__file__).parent / paddle.__version__ / f"{name}.tar.gz"
     path.parent.mkdir(exist_ok=True)
     with tarfile.open(path, "w:gz") as tar:

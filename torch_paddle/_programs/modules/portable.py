@@ -78,14 +78,19 @@ class MatrixRank(nn.Module):
         return rank
 
 
-def _overlaps(boxes: Tensor, kept: Tensor, margin: int) -> Tensor:
-    """Intersection over union. It is NaN for two boxes without area, and NaN suppresses."""
-    both = torch.cat([kept.unsqueeze(0), boxes])
-    sides = both[:, 2:] - both[:, :2]
-    areas = (sides + margin).prod(1).masked_fill((sides < 0).any(1), 0)
-    common = (boxes[:, 2:].minimum(kept[2:]) - boxes[:, :2].maximum(kept[:2]) + margin).prod(1)
-    are_apart = ((kept[:2] > boxes[:, 2:]) | (kept[2:] < boxes[:, :2])).any(1)
-    return (common / (areas[1:] + areas[0] - common)).masked_fill(are_apart, 0)
+def _areas(boxes: Tensor, margin: int) -> Tensor:
+    width, height = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
+    return ((width + margin) * (height + margin)).masked_fill((width < 0) | (height < 0), 0)
+
+
+def overlaps(a: Tensor, b: Tensor, margin: int) -> Tensor:
+    """Intersection over union. It is NaN for two boxes without area."""
+    width = a[..., 2].minimum(b[..., 2]) - a[..., 0].maximum(b[..., 0])
+    height = a[..., 3].minimum(b[..., 3]) - a[..., 1].maximum(b[..., 1])
+    common = (width + margin) * (height + margin)
+    are_apart = (b[..., 0] > a[..., 2]) | (b[..., 2] < a[..., 0])
+    are_apart = are_apart | (b[..., 1] > a[..., 3]) | (b[..., 3] < a[..., 1])
+    return (common / (_areas(a, margin) + _areas(b, margin) - common)).masked_fill(are_apart, 0)
 
 
 class MulticlassNms3(nn.Module):
@@ -109,7 +114,8 @@ class MulticlassNms3(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         dtype = torch.promote_types(torch.promote_types(boxes.dtype, scores.dtype), torch.float32)
         boxes, scores = boxes.detach().to(dtype), scores.detach().to(dtype)
-        rows, indices = [boxes.new_zeros([0, 6])], [boxes.new_zeros([0], dtype=torch.int64)]
+        rows = [boxes.new_zeros([0, 2 + boxes.size(2)])]
+        indices = [boxes.new_zeros([0], dtype=torch.int64)]
         in_runs, first, classes = scores.dim() == 2, 0, scores.size(1)
         counts = [boxes.size(1) for _ in range(boxes.size(0))]
         if in_runs:
@@ -154,7 +160,11 @@ class MulticlassNms3(nn.Module):
             kept.append(int(left[0]))
             if self.nms_eta < 1 and bool(threshold > 0.5):
                 threshold = threshold * self.nms_eta
-            overlaps = _overlaps(boxes[left[1:]], boxes[left[0]], self.margin)
-            worst = overlaps if len(kept) == 1 else worst[1:].maximum(overlaps)
+            shares = self._overlaps(boxes[left[1:]], boxes[left[0]])
+            # NaN suppresses.
+            worst = shares if len(kept) == 1 else worst[1:].maximum(shares)
             left, worst = left[1:][worst <= threshold], worst[worst <= threshold]
         return kept
+
+    def _overlaps(self, boxes: Tensor, kept: Tensor) -> Tensor:
+        return overlaps(boxes, kept, self.margin)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from torch_paddle._ops import library
+from torch_paddle._programs.modules.quantization import round_away
 from torch_paddle._programs.modules.sizes import are_known, as_size, is_exporting, smaller
 
 
@@ -88,7 +89,7 @@ class Resize(nn.Module):
         if not x.is_floating_point() or not are_known(old + size):
             return False
         is_exact = self.mode != "nearest" or not (is_exporting() or x.element_size() > 4)
-        is_same = self.mode == "nearest" or not self.from_origin
+        is_same = not (self.align_corners if self.mode == "nearest" else self.from_origin)
         for dim, side in enumerate(size):
             if self.has_scales:
                 is_same = is_same and side == old[dim] * self.scales[dim]
@@ -100,6 +101,8 @@ class Resize(nn.Module):
         return is_same
 
     def _is_native(self, x: Tensor) -> bool:
+        if self.mode == "nearest" and self.align_corners:
+            return False
         return not self.has_float32_scales and self.single_from_start == (x.dim() == 4)
 
     def _by_gathers(self, x: Tensor, old: list[int], size: list[int]) -> Tensor:
@@ -137,7 +140,8 @@ class Resize(nn.Module):
     def _take(self, x: Tensor, positions: Tensor, dim: int) -> Tensor:
         last = x.new_full([], x.size(dim) - 1, dtype=torch.int64)
         if self.mode == "nearest":
-            return x.index_select(dim, torch.minimum(positions.long(), last))
+            places = round_away(positions) if self.align_corners else positions
+            return x.index_select(dim, torch.minimum(places.long(), last))
         reach, parts = 2 if self.mode == "bicubic" else 1, []
         for offset in range(1 - reach, reach + 1):
             places = positions.floor() + offset
@@ -174,7 +178,5 @@ class NearestGrid(nn.Module):
             places = torch.minimum(distance, period - distance) - margin
         if self.padding_mode != "zeros":
             places = torch.minimum(places.clamp(min=0), sides - 1)
-        whole = places.abs().floor()
-        pixels = (whole + (places.abs() - whole >= 0.5)) * places.sign()
-        centres = ((2 * pixels + 1) / sides - 1).to(grid.dtype)
+        centres = ((2 * round_away(places) + 1) / sides - 1).to(grid.dtype)
         return F.grid_sample(x, centres, "nearest", "zeros", False)

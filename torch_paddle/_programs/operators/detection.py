@@ -1,15 +1,16 @@
-"""Operators that make and filter boxes."""
+"""Operators that make boxes."""
 
 from __future__ import annotations
 
+import itertools
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from torch_paddle._ops import library
-from torch_paddle._programs.builder import Builder, may_be
-from torch_paddle._programs.modules import portable
+from torch_paddle._programs.builder import Builder
+from torch_paddle._programs.modules import regions
 from torch_paddle._programs.operands import require_rank
 from torch_paddle._programs.operators.elementwise import constant_tensor
 from torch_paddle._programs.program import require
@@ -73,6 +74,22 @@ def yolo_box(
     ).flatten(1, 3)
 
 
+def _pixels_and_step(
+    g: Builder, x: Tensor, image: Tensor, step_w: float, step_h: float
+) -> tuple[Tensor, Tensor]:
+    pixels = _extent(g, image, x.dtype)
+    if step_w and step_h:
+        return pixels, g.constant(constant_tensor([step_w, step_h], [2], x.dtype))
+    return pixels, pixels / _extent(g, x, x.dtype)
+
+
+def _with_variances(
+    g: Builder, boxes: Tensor, variances: list[float], clip: bool
+) -> tuple[Tensor, Tensor]:
+    spread = g.constant(constant_tensor(variances, [4], g.result.dtype)).expand_as(boxes).clone()
+    return boxes.clamp(0.0, 1.0) if clip else boxes, spread
+
+
 @translates()
 def prior_box(
     g: Builder,
@@ -111,49 +128,72 @@ def prior_box(
     half = g.constant(
         constant_tensor([side / 2 for pair in sides for side in pair], [-1, 2], dtype)
     )
-    pixels = _extent(g, image, dtype)
-    if step_w and step_h:
-        step = g.constant(constant_tensor([step_w, step_h], [2], dtype))
-    else:
-        step = pixels / _extent(g, x, dtype)
+    pixels, step = _pixels_and_step(g, x, image, step_w, step_h)
     centre = ((_cells(g, x, dtype) + offset) * step).unsqueeze(2)
     boxes = torch.cat([(centre - half) / pixels, (centre + half) / pixels], -1)
-    spread = g.constant(constant_tensor(variances, [4], dtype)).expand_as(boxes).clone()
-    return boxes.clamp(0.0, 1.0) if clip else boxes, spread
+    return _with_variances(g, boxes, variances, clip)
 
 
 @translates()
-def multiclass_nms3(
+def density_prior_box(
     g: Builder,
-    boxes: Tensor,
-    scores: Tensor,
-    rois_num: Tensor | None,
+    x: Tensor,
+    image: Tensor,
     *,
-    score_threshold: float,
-    nms_top_k: int,
-    keep_top_k: int,
-    nms_threshold: float = 0.3,
-    normalized: bool = True,
-    nms_eta: float = 1.0,
-    background_label: int = 0,
-) -> tuple[Tensor, Tensor, Tensor]:
-    require_rank(boxes, 3)
-    require_rank(scores, *((3,) if rois_num is None else (2, 3)))
-    if not may_be(boxes.shape[2], 4):
-        raise UnsupportedError(f"with {boxes.shape[2]} coordinates for a box")
-    require(not any(map(math.isnan, [score_threshold, nms_threshold, nms_eta])), "has a NaN")
-    options = (
-        float(score_threshold),
-        nms_top_k,
-        keep_top_k,
-        float(nms_threshold),
-        normalized,
-        float(nms_eta),
-        background_label,
-    )
-    if library.is_loaded:
-        found = g.call(library.ops.multiclass_nms3, boxes, scores, rois_num, *options)
-    else:
-        layer = portable.MulticlassNms3(*options)
-        found = g.layer(layer, "multiclass_nms3")(boxes, scores, rois_num)
-    return found[0], found[1], found[2]
+    fixed_sizes: list[float],
+    fixed_ratios: list[float],
+    densities: list[int],
+    variances: list[float],
+    clip: bool = True,
+    flatten_to_2d: bool = False,
+    step_w: float = 0.0,
+    step_h: float = 0.0,
+    offset: float = 0.5,
+) -> tuple[Tensor, Tensor]:
+    """Each size is repeated on a square grid, in whole pixels, within every cell."""
+    if len(fixed_ratios) * sum(density**2 for density in densities) > _MAX_PRIORS:
+        raise UnsupportedError(f"with more than {_MAX_PRIORS} boxes in a cell")
+    require_rank(x, 4)
+    numbers, dtype = [*fixed_sizes, *fixed_ratios, *densities], x.dtype
+    require(all(0 < each < math.inf for each in numbers), "has a bad size, ratio or density")
+    require(fixed_ratios and len(fixed_sizes) == len(densities) > 0, "lacks a size or a ratio")
+    priors = [
+        (column + 0.5, row + 0.5, size * math.sqrt(ratio) / 2, size / math.sqrt(ratio) / 2, density)
+        for size, density in zip(fixed_sizes, densities, strict=True)
+        for ratio, row, column in itertools.product(fixed_ratios, range(density), range(density))
+    ]
+    table = g.constant(constant_tensor([n for prior in priors for n in prior], [-1, 5], dtype))
+    pixels, step = _pixels_and_step(g, x, image, step_w, step_h)
+    span = step.mean().floor()
+    corner = ((_cells(g, x, dtype) + offset) * step - span / 2).unsqueeze(2)
+    centre, half = corner + (span / table[:, 4:]).floor() * table[:, :2], table[:, 2:4]
+    low, high = (centre - half) / pixels, (centre + half) / pixels
+    boxes = torch.cat([low.clamp(min=0.0), high.clamp(max=1.0)], -1)
+    return _with_variances(g, boxes.flatten(0, 2) if flatten_to_2d else boxes, variances, clip)
+
+
+@translates()
+def box_coder(
+    g: Builder,
+    priors: Tensor,
+    spreads: Tensor | None,
+    targets: Tensor,
+    *,
+    code_type: Literal["encode_center_size", "decode_center_size"] = "encode_center_size",
+    box_normalized: bool = True,
+    axis: Literal[0, 1] = 0,
+    variance: list[float] | None = None,
+) -> Tensor:
+    is_encoding, margin = code_type == "encode_center_size", int(not box_normalized)
+    require_rank(priors, 2)
+    require_rank(targets, 2 if is_encoding else 3)
+    priors, targets = g.widened(priors), g.widened(targets)
+    if spreads is None:
+        spreads = g.constant(constant_tensor(variance or [1.0] * 4, [1, 4], priors.dtype))
+    if is_encoding:
+        centres, sizes = regions.centres_and_sizes(priors, margin)
+        low, high = targets[:, None, :2], targets[:, None, 2:]
+        parts = [((low + high) / 2 - centres) / sizes, ((high - low + margin) / sizes).abs().log()]
+        return torch.cat(parts, -1) / spreads
+    deltas = targets * spreads.unsqueeze(axis)
+    return regions.decoded(priors.unsqueeze(axis), deltas[..., :2], deltas[..., 2:], margin)

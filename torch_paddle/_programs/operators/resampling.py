@@ -20,7 +20,7 @@ from torch_paddle._programs.registry import UnsupportedError, translates
 @translates(
     *(f"{mode}_interp" for mode in ("nearest", "linear", "bilinear", "trilinear", "bicubic"))
 )
-def _interpolate(
+def interpolate(
     g: Builder,
     x: Tensor,
     out_size: Sizes | None,
@@ -41,10 +41,8 @@ def _interpolate(
     x = channels_first(x, data_format)
     scales = [] if size_tensors else [float(s) for s in scale_tensor or scale or [] if s > 0]
     scales *= dims if len(scales) == 1 else 1
-    reasons = ["with both out_size and scale"] * bool(scales and out_size)
-    reasons += ["with align_corners=True"] * (mode == "nearest" and align_corners)
-    if reasons:
-        raise UnsupportedError(*reasons)
+    if scales and out_size:
+        raise UnsupportedError("with both out_size and scale")
     sizes = [] if scales else size_tensors or out_size or [out_d, out_h, out_w][-dims:]
     is_sound = min(filter(is_known, sizes), default=1) > 0 and max(scales, default=1) < 2**31
     require(len(scales or sizes) == dims and is_sound, "lacks a size or a scale")
@@ -55,7 +53,8 @@ def _interpolate(
     may_be_single = not align_corners and not all(is_known(side) and side > 1 for side in sizes)
     if mode == "nearest":
         # Only at a power of two does every runtime pick the same pixels.
-        is_torchs = bool(scales) and all(s >= 1 and math.frexp(s)[0] == 0.5 for s in scales)
+        are_powers = all(s >= 1 and math.frexp(s)[0] == 0.5 for s in scales)
+        is_torchs = bool(scales) and are_powers and not align_corners
     else:
         is_torchs = not from_origin and all(s.is_integer() for s in scales)
     if is_torchs and is_float and not (from_start and may_be_single):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torch_paddle._listing import listing
 from torch_paddle._pickles import reader
-from torch_paddle._programs.program import MAX_FILE_BYTES, Program, RefusalError, quoted
+from torch_paddle._programs.program import MAX_FILE_BYTES, Program, RefusalError, Variable, quoted
 from torch_paddle._programs.readers import finding, pdiparams, pdmodel, pir
 from torch_paddle._programs.readers.finding import File
 
@@ -31,6 +31,12 @@ def read_model(caller: str, path: Path, weights: Path | None = None) -> tuple[Pr
         if weights is not None:
             stored, files = _named_weights(caller, weights, source, files)
         return _read(caller, source, stored, files), source.label
+
+
+def is_weights(path: Path) -> bool:
+    """`params` is also a likely name for a checkpoint, which does not start as a tensor does."""
+    is_named = finding.suffix_of(path.name) == ".pdiparams"
+    return is_named and (path.name != "params" or finding.on_disk(path).head().startswith(bytes(4)))
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
@@ -76,19 +82,35 @@ def _read(caller: str, source: File, stored: File | None, files: list[File]) -> 
     if not program.weights:
         return program
     if stored is None:
-        others = [quoted(each.path.name) for each in files if each.suffix == ".pdiparams"]
-        raise FileNotFoundError(
-            f"{caller}: the program has weights, but {source.label[: -len(source.suffix)]}"
-            f".pdiparams is missing. If they have another name, pass it as weights="
-            + f"; there is {listing(others)}"
-            * bool(others)
-        )
+        _read_each(caller, source, files, program.weights)
+        return program
     with _opened(caller, stored) as file:
         pdiparams.read(file, stored.size, program.weights)
     if info := finding.beside(stored, files, ".pdiparams.info"):
         with _opened(caller, info) as file:
             _name_weights(program, reader.read(file))
     return program
+
+
+def _read_each(caller: str, source: File, files: list[File], weights: dict[str, Variable]) -> None:
+    """Paddle 1 gives each weight a file of its own, unless it is told otherwise."""
+    found = finding.one_for_each(source, files, weights)
+    if found and (missing := [quoted(name) for name in weights if name not in found]):
+        raise FileNotFoundError(
+            f"{caller}: {source.label} has a file for each weight, but its folder has none for "
+            f"{listing(missing)}"
+        )
+    if not found:
+        wanted = f"{source.label[: -len(source.suffix)]}.pdiparams"
+        wanted = f"__params__ beside {source.label}" if source.is_of_paddle_1 else wanted
+        others = [quoted(each.path.name) for each in files if each.suffix == ".pdiparams"]
+        raise FileNotFoundError(
+            f"{caller}: the program has weights, but {wanted} is missing. If they have another "
+            "name, pass it as weights=" + f"; there is {listing(others)}" * bool(others)
+        )
+    for name, stored in found.items():
+        with _opened(caller, stored) as file:
+            pdiparams.read(file, stored.size, {name: weights[name]})
 
 
 @contextlib.contextmanager
@@ -108,11 +130,12 @@ def _reading(caller: str, label: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _opened(caller: str, source: File) -> Iterator[IO[bytes]]:
-    with _reading(caller, source.label):
-        if problem := reader.problem_with(source.head(), reader.NOT_THE_FILE):
+    with _reading(caller, source.label), source.open() as file:
+        # A seek backwards in a .tar.gz would unpack it from its start.
+        head = file.peek(512)[:512]  # type: ignore[attr-defined]
+        if problem := reader.problem_with(head, reader.NOT_THE_FILE):
             raise RefusalError(problem)
-        with source.open() as file:
-            yield file
+        yield file
 
 
 def _name_weights(program: Program, info: dict[str, dict[str, object]]) -> None:

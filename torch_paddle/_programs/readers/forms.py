@@ -51,7 +51,7 @@ _BOUNDS = "StartsTensor|*StartsTensorList|starts EndsTensor|*EndsTensorList|ends
 _STEPS = "*StepsTensorList|steps"
 _SHAPE = "ShapeTensor|*ShapeTensorList|shape"
 _EIGEN = "Eigenvalues Eigenvectors"
-_NMS = "Out Index NmsRoisNum"
+_QUANTIZERS = "quantize", "quantize_dequantize"
 
 FORMS = {
     **{name: Form(name) for name in _ALIKE.split()},
@@ -164,7 +164,6 @@ FORMS = {
     "meshgrid": Form("meshgrid", "*X", "*Out"),
     "mish": Form("mish", renames="threshold:lambda"),
     "multi_dot": Form("multi_dot", "*X"),
-    "multiclass_nms3": Form("multiclass_nms3", "BBoxes Scores RoisNum", _NMS),
     "multinomial": Form("multinomial", "X num_samples"),
     "multiplex": Form("multiplex", "*X Ids"),
     "mv": Form("mv", "X Vec"),
@@ -174,7 +173,6 @@ FORMS = {
     "pad3d": Form("pad3d", "X Paddings|paddings", renames="value:pad_value"),
     "pow": Form("pow", renames="factor:y"),
     "prelu": Form("prelu", "X Alpha"),
-    "prior_box": Form("prior_box", "Input Image", "Boxes Variances"),
     "put_along_axis": Form(
         "put_along_axis",
         "Input Index Value",
@@ -226,5 +224,95 @@ FORMS = {
     "unstack": Form("unstack", outputs="*Y"),
     "where": Form("where", "Condition X Y"),
     "where_index": Form("nonzero", "Condition"),
+}
+
+# Tensor arrays and decoders.
+FORMS |= {
+    "gather_tree": Form("gather_tree", "Ids Parents"),
+    "increment": Form("increment", renames="step:value"),
+    "lod_array_length": Form("array_length"),
+    "read_from_array": Form("array_read", "X I"),
+    "tensor_array_to_tensor": Form("array_to_tensor", "X", "Out OutIndex"),
+    "viterbi_decode": Form("viterbi_decode", "Input Transition Length", "Scores Path"),
+    "write_to_array": Form("array_write", "Array X I"),
+}
+
+# Detectors.
+FORMS |= {
+    **{name: Form(name, "X ROIs RoisNum") for name in ("psroi_pool", "roi_align", "roi_pool")},
+    **{
+        name: Form(name, "Input Image", "Boxes Variances")
+        for name in ("density_prior_box", "prior_box")
+    },
+    **{
+        f"deformable_conv{suffix}": Form("deformable_conv", "Input Offset Filter Mask", "Output")
+        for suffix in ("", "_v1")
+    },
+    **{
+        f"multiclass_nms{suffix}": Form(
+            "multiclass_nms3", "BBoxes Scores RoisNum", "Out Index NmsRoisNum"
+        )
+        for suffix in ("", "2", "3")
+    },
+    "box_coder": Form("box_coder", "PriorBox PriorBoxVar TargetBox", "OutputBox"),
+    "distribute_fpn_proposals": Form(
+        "distribute_fpn_proposals",
+        "FpnRois RoisNum",
+        "*MultiFpnRois *MultiLevelRoIsNum RestoreIndex",
+    ),
+    "generate_proposals_v2": Form(
+        "generate_proposals",
+        "Scores BboxDeltas ImShape Anchors Variances",
+        "RpnRois RpnRoiProbs RpnRoisNum",
+        "pre_nms_topN:pre_nms_top_n post_nms_topN:post_nms_top_n",
+    ),
+    "matrix_nms": Form("matrix_nms", "BBoxes Scores", "Out Index RoisNum"),
+    "nms": Form("nms", "Boxes", "KeepBoxesIdxs", "iou_threshold:threshold"),
     "yolo_box": Form("yolo_box", "X ImgSize", "Boxes Scores"),
+}
+
+# Quantised programs. A scale that is an operand is also named as a result, but is not written.
+FORMS |= {
+    **{
+        name: Form(name, "X Scale ZeroPoint InAccum InState", "Y")
+        for name in ("quantize_linear", "dequantize_linear")
+    },
+    **{
+        name: Form(name, outputs="Out OutScale")
+        for verb in _QUANTIZERS
+        for name in (f"fake_{verb}_abs_max", f"fake_channel_wise_{verb}_abs_max")
+    },
+    **{
+        name: Form(name, "X InScale InAccum InState")
+        for name in (f"fake_{verb}_moving_average_abs_max" for verb in _QUANTIZERS)
+    },
+    "fake_quantize_range_abs_max": Form("fake_quantize_range_abs_max", "X InScale Iter"),
+    "fake_dequantize_max_abs": Form("fake_dequantize_max_abs", "X Scale"),
+    "fake_channel_wise_dequantize_max_abs": Form(
+        "fake_channel_wise_dequantize_max_abs", "X *Scales"
+    ),
+    "moving_average_abs_max_scale": Form("moving_average_abs_max_scale", "X InAccum InState"),
+}
+
+# Paddle 1. compounds.py completes some of these.
+FORMS |= {
+    **{name: FORMS[f"{name}2"] for name in ("reshape", "squeeze", "transpose", "unsqueeze")},
+    **{name: FORMS[f"{name}_v2"] for name in ("lookup_table", "one_hot")},
+    **{name: Form("flatten2") for name in ("flatten", "flatten2")},
+    **{
+        f"{mode}_interp": Form("interp_v1", "X OutSize *SizeTensor Scale|scale")
+        for mode in ("nearest", "bilinear", "trilinear")
+    },
+    "affine_channel": Form("affine_channel", "X Scale Bias"),
+    "expand": Form("tile", "X ExpandTimes|*expand_times_tensor|expand_times"),
+    "expand_as": Form("tile_as", "X target_tensor"),
+    "fill_zeros_like": Form("full_like", "X value"),
+    "lrn": Form("lrn"),
+    "mean": Form("mean", "X dim"),
+    "mul": Form("matmul", "X Y"),
+    "norm": Form("norm"),
+    "pad2d": Form("pad2d", "X Paddings|paddings"),
+    "reverse": Form("flip"),
+    "shuffle_channel": Form("channel_shuffle", renames="group:groups"),
+    "top_k": Form("topk", "X K|k", "Out Indices"),
 }

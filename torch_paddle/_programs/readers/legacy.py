@@ -13,13 +13,18 @@ _HINTS = re.compile(
     r"op_(role|role_var|namescope|callstack|device)|with_quant_attr|use_(cudnn|mkldnn|onednn|addto)"
     r"|workspace_size_MB|exhaustive_search|force_(cpu|fp32_output)|place_type|[xy]_data_format"
     r"|Scale_\w+|fuse_(alpha|beta|brelu_threshold)|in_dtype|is_distributed"
-    r"|remote_prefetch|trainer_id|slot|epmap|table_names|height_sections|use_stack"
+    r"|remote_prefetch|trainer_id|slot|epmap|table_names|height_sections|grad_inplace"
+    r"|scale_(x|y|out)|(out|[A-Z]\w*\d)_threshold|skip_quant|quantization_type"
+    r"|(activation|weight)_bits"
 )
+_QUANTIZERS = re.compile(r"\w*quantize\w+|moving_average_abs_max_scale")
 _FLAGS = re.compile(r"fused?_\w+|use_quantizer|allow_out_of_range")
 _NEUTRAL: dict[str, dict[str, object]] = {
     "": {"mkldnn_data_type": "float32", "onednn_data_type": "", "out_dtype": -1},
     "hard_swish": {"threshold": 6, "scale": 6, "offset": 3},
     "matmul": {"alpha": 1, "head_number": 1},
+    "mul": {"y_num_col_dims": 1},
+    "one_hot": {"dtype": 5},
     "one_hot_v2": {"dtype": 5},
     "relu6": {"threshold": 6},
     "swish": {"beta": 1},
@@ -27,6 +32,8 @@ _NEUTRAL: dict[str, dict[str, object]] = {
     "unpool": {"unpooling_type": "max"},
     "unpool3d": {"unpooling_type": "max"},
 }
+# What an operator means without an attribute that its form needs.
+_IMPLIED: dict[str, dict[str, object]] = {"fill_zeros_like": {"value": 0}, "mean": {"dim": []}}
 _MAY_GIVE_SCALARS = """all allclose amax amin any argmax argmin det dist dot equal_all
     frobenius_norm gather gather_nd is_empty kthvalue logsumexp matmul matrix_rank matrix_rank_tol
     max mean min mode nanmedian numel p_norm prod slice squeeze strided_slice sum trace"""
@@ -40,16 +47,16 @@ def translate(
 ) -> list[Operation]:
     """What has no place in PIR stays among the attributes, where it is refused by name."""
     if name not in FORMS:
-        return [Operation(f"{name} (.pdmodel)", [], [*outputs.values()])]
+        return [Operation(f"{name} (.pdmodel)", [*inputs.values()], [*outputs.values()])]
     neutral = _NEUTRAL[""] | _NEUTRAL.get(name, {})
     attributes = {
         key: value
-        for key, value in attributes.items()
+        for key, value in (_IMPLIED.get(name, {}) | attributes).items()
         if not _HINTS.fullmatch(key)
         and not (_FLAGS.fullmatch(key) and not value)
         and not (key in neutral and neutral[key] == value)
     }
-    form = _respell(FORMS[name], inputs, attributes)
+    form = _respell(FORMS[name], inputs, outputs, attributes)
     operands = [_take(sources, inputs, attributes) for sources in form.inputs.split()]
     results = [_take(slot, outputs, {}) for slot in form.outputs.split()]
     attributes |= dict.fromkeys(inputs, "a tensor")
@@ -77,16 +84,32 @@ def keep_one_dimension(operation: Operation) -> list[Operation]:
     return []
 
 
-def _respell(form: Form, inputs: _Slots, attributes: dict[str, Any]) -> Form:
+def _respell(form: Form, inputs: _Slots, outputs: _Slots, attributes: dict[str, Any]) -> Form:
     """Handles what the table cannot say."""
-    if form.name not in ("batch_norm", "dropout", "rnn", "rrelu"):
-        attributes.pop("is_test", None)
+    if not _QUANTIZERS.fullmatch(form.name):
+        attributes.pop("bit_length", None)
+        if form.name not in ("batch_norm", "dropout", "rnn", "rrelu"):
+            attributes.pop("is_test", None)
     if attributes.pop("reduce_all", False):
         attributes["axis" if form.name == "logsumexp" else "dim"] = []
     for key in _TYPED_VALUES:
         if values := attributes.pop(key, None):
             attributes["values"] = values
     match form.name:
+        case "array_write":
+            inputs["Array"] = outputs["Out"]
+        case "fake_channel_wise_quantize_abs_max" if attributes.get("is_test"):
+            if getattr(outputs["OutScale"][0], "weight", None):
+                inputs["Scale"] = outputs.pop("OutScale")
+                return Form(form.name, "X Scale")
+        case "slice" if getattr(inputs["Input"][0], "is_array", False):
+            del attributes["axes"]
+            attributes.pop("infer_flags", None)
+            if not attributes.pop("decrease_axis", None):
+                return form._replace(name="slice_array")
+            _, starts, ends = form.inputs.split()
+            _take(ends, inputs, attributes)
+            return Form("slice_array_dense", f"Input {starts}")
         case "full_with_tensor" | "full_batch_size_like":
             if text := attributes.pop("str_value", ""):
                 attributes["value"] = int(text) if text.lstrip("-").isdigit() else float(text)

@@ -1,4 +1,4 @@
-"""Reads the protobuf in which Paddle 2 saves a program."""
+"""Reads the protobuf in which Paddle 1 and 2 save a program."""
 
 import collections
 from typing import Any
@@ -13,11 +13,13 @@ from torch_paddle._programs.program import (
     Variable,
     Weight,
     check_nesting,
+    declared_array,
     declared_shape,
     quoted,
     refuse_training,
+    variables,
 )
-from torch_paddle._programs.readers import legacy, schema
+from torch_paddle._programs.readers import compounds, legacy, schema
 from torch_paddle._programs.readers.forms import FORMS
 from torch_paddle._programs.releases import Release
 
@@ -37,7 +39,8 @@ def read(data: bytes, size: int) -> Program:
             "this torch_paddle reads"
         )
     refuse_training(op.type for block in message.blocks for op in block.ops)
-    reader = _Reader(message, Program(Release.of_pdmodel(message.version.version), size))
+    writer = Release.of_pdmodel(message.version.version, message.HasField("op_version_map"))
+    reader = _Reader(message, Program(writer, size))
     reader.program.body = reader.read_block(0, collections.ChainMap(), 0)
     return reader.program
 
@@ -52,6 +55,9 @@ class _Reader:
         check_nesting(depth)
         source, block = self._blocks.pop(index), Block()
         scope = outer.new_child({var.name: self._declared(var, depth) for var in source.vars})
+        # No operator makes a tensor array: each starts empty, where it is declared.
+        arrays = (each for each in variables(scope.maps[0].values()) if each.is_array)
+        block.operations += [Operation("create_array", [], [each]) for each in arrays]
         fed, fetched = {}, {}
         for op in source.ops:
             inputs, outputs = (
@@ -84,21 +90,23 @@ class _Reader:
                         made[0].blocks = [
                             self.read_block(attributes["sub_block"], scope, depth + 1)
                         ]
+                    made[-1:] = compounds.split(name, made[-1])
                     if self.program.writer.lacks_scalars:
                         made += legacy.keep_one_dimension(made[-1])
                     block.operations += made
         names = [fed[column] for column in sorted(fed)]
         self.program.input_names += names
         block.arguments = [scope[name] for name in names]
-        if not all(isinstance(each, Variable) for each in block.arguments):
+        if not all(isinstance(x, Variable) and not x.is_array for x in block.arguments):
             raise RefusalError("has an input of a type that is not supported")
         block.results = [fetched[column] for column in sorted(fetched)]
         return block
 
     def _declared(self, var: Any, depth: int) -> Variable | Foreign:  # noqa: ANN401
+        if var.type.type == schema.DENSE_TENSOR_ARRAY:
+            return declared_array(depth)
         if var.type.type != schema.DENSE_TENSOR:
-            is_array = var.type.type == schema.DENSE_TENSOR_ARRAY
-            return Foreign("a tensor array" if is_array else f"a value of type {var.type.type}")
+            return Foreign(f"a value of type {var.type.type}")
         tensor = var.type.dense_tensor.tensor
         if tensor.data_type not in schema.DTYPES and not var.persistable:
             return Foreign(f"a tensor of Paddle's type number {tensor.data_type}")

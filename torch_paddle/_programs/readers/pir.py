@@ -16,6 +16,7 @@ from torch_paddle._programs.program import (
     Variable,
     Weight,
     check_nesting,
+    declared_array,
     declared_shape,
     quoted,
     refuse_training,
@@ -148,6 +149,7 @@ def _detach_stopped(body: Block, is_stopped: dict[Variable, bool]) -> None:
             and operand in tracked
             and is_stopped.get(operand)
             and operand.dtype.is_floating_point
+            and not operand.is_array
         ):
             copy = Variable(operand.dtype, operand.shape)
             operations.append(Operation("share_data", [operand], [copy]))
@@ -182,10 +184,9 @@ def _listed(operand: Operand) -> list[Operand]:
 
 
 def _tensor(declared: Operand) -> Variable:
-    if not isinstance(declared, Variable):
-        raise RefusalError(
-            f"has an input or a weight that is {declared.kind}, which is not supported"
-        )
+    if not isinstance(declared, Variable) or declared.is_array:
+        kind = "a tensor array" if isinstance(declared, Variable) else declared.kind
+        raise RefusalError(f"has an input or a weight that is {kind}, which is not supported")
     return declared
 
 
@@ -197,8 +198,10 @@ def _declared(kind: Any, depth: int) -> Operand:  # noqa: ANN401
             return Variable(_DTYPES[tag], declared_shape(shape), depth)
         case {"#": "0.t_vec", "D": items}:
             return [x for item in items for x in _listed(_declared(item, depth))]
+        case {"#": "1.t_dense_tensor_array"}:
+            return declared_array(depth)
         case {"#": str() as tag} if tag != "NULL":
-            return Foreign("a tensor array" if "array" in tag else f"a value of type {quoted(tag)}")
+            return Foreign(f"a value of type {quoted(tag)}")
     return None
 
 

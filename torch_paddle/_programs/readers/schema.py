@@ -9,7 +9,12 @@ from torch_paddle._programs.program import RefusalError
 
 # Each field's number and type, with a star if it repeats. Enumerations are read as integers.
 MESSAGES = {
-    "ProgramDesc": {"blocks": (1, "*BlockDesc"), "version": (4, "Version")},
+    "ProgramDesc": {
+        "blocks": (1, "*BlockDesc"),
+        "version": (4, "Version"),
+        "op_version_map": (5, "OpVersionMap"),
+    },
+    "OpVersionMap": {},
     "Version": {"version": (1, "int64")},
     "BlockDesc": {"vars": (3, "*VarDesc"), "ops": (4, "*OpDesc")},
     "VarDesc": {
