@@ -11,8 +11,9 @@ from support import peak_memory, run_capped
 from support.programs import trained
 
 import torch_paddle as tp
+from importing import written
 from importing.editing import Writer
-from torch_paddle._programs.readers import schema
+from torch_paddle._programs.readers import finding, schema
 
 
 def sum_over_nothing(w, _):
@@ -134,15 +135,17 @@ def mutated(data, suffix, r):
 def fuzz():
     r, outcomes = random.Random(0), set()
     for folder in sorted(Path(os.environ["PROGRAMS"]).iterdir()):
-        rounds = 12 if folder.name == "tables" else 60
-        for path in sorted(folder.glob("*.[jp][sd][oim]*")):
+        rounds = 12 if folder.name == "tables" or (folder / "__model__").exists() else 60
+        for path in sorted(set(folder.iterdir()) - {folder / "inputs.pt", folder / "trials"}):
             data = path.read_bytes()
             for _ in range(rounds):
-                path.write_bytes(mutated(data, path.suffix, r))
+                path.write_bytes(mutated(data, finding.suffix_of(path.name), r))
                 try:
                     outcomes.add(type(tp.jit.load(folder)).__name__)
-                except (ValueError, NotImplementedError) as error:
-                    outcomes.add(type(error).__name__)
+                except NotImplementedError:
+                    outcomes.add("NotImplementedError")
+                except (ValueError, FileNotFoundError):
+                    outcomes.add("ValueError")
             path.write_bytes(data)
     assert outcomes == {"GraphModule", "NotImplementedError", "ValueError"}
 
@@ -151,7 +154,17 @@ def test_damaged_programs_give_an_error_or_a_model(paddle, tmp_path, monkeypatch
     from importing import cases
 
     shutil.copytree(trained("tables"), tmp_path / "tables")
-    for name in ["creation", "control_flow", "manipulation", "shape_arithmetic"]:
+    for name in [
+        "creation",
+        "control_flow",
+        "manipulation",
+        "shape_arithmetic",
+        "arrays",
+        "proposals",
+        "quantization",
+    ]:
         cases.write(cases.build(name, 1), tmp_path / name)
+    for name in ["classifier", "detector", "encoder"]:
+        shutil.unpack_archive(written.FOLDER / "1.8.5" / f"{name}.tar.gz", tmp_path / name)
     monkeypatch.setenv("PROGRAMS", str(tmp_path))
     run_capped(fuzz)

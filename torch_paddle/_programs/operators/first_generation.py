@@ -75,9 +75,8 @@ def lrn(
 
 @translates()
 def norm(g: Builder, x: Tensor, *, axis: int, epsilon: float = 1e-10) -> Tensor:
-    axis = dim_of(x, axis)
-    x = g.widened(x)
-    return x / ((x * x).sum(axis, True) + epsilon).sqrt()
+    wide: Tensor = g.widened(x)
+    return wide.div((wide * wide).sum(dim_of(x, axis), True).add(epsilon).sqrt())
 
 
 def _scaled(g: Builder, side: Size, scale: float) -> Size:
