@@ -24,6 +24,7 @@ include(cmake/cuda.cmake)
 
 include_directories(${PROJECT_SOURCE_DIR})
 # A fused multiply-add rounds once instead of twice, so keyed samples would depend on the processor.
+# The kernels fuse only where they say so, and then on every processor.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
 
 if(TORCH_PADDLE_CPU_KERNELS)

@@ -26,10 +26,11 @@ using detail::ScoredTokens;
 // replaced before any arithmetic, because it would put NaN into the gradient of that arithmetic.
 class Derivatives {
  public:
-  // Of the log-probability, and of the entropy.
+  // For the log-probabilities, and for the entropy.
   using Pair = std::array<at::Tensor, 2>;
 
-  Derivatives(const ScoredTokens& scored, const at::Tensor& normalizers) {
+  Derivatives(const ScoredTokens& scored, const at::Tensor& normalizers)
+      : has_several_(scored.tokens.dim() == scored.logits.dim()) {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     // Further below the top, even a float64 probability is zero.
     constexpr double kLeastLogit = -750;
@@ -41,21 +42,27 @@ class Derivatives {
     const at::Tensor temperature = temperatures != nullptr
                                        ? *temperatures
                                        : at::full({}, scored.temperature, wide.dtype(at::kDouble));
-    const at::Tensor tokens = scored.tokens.to(logits.device(), at::kLong).unsqueeze(-1);
-    const at::Tensor is_bad = normalizers.narrow(-1, 1, 1).isnan();
+    const at::Tensor tokens = with_columns(scored.tokens.to(logits.device(), at::kLong));
+    tokens_ = tokens.clamp(0, at::Scalar(logits.sym_size(-1) - 1));
+    is_given_ = tokens.ge(0);
+    // A row without any token still has an entropy.
+    const at::Tensor is_padding =
+        is_given_.any(-1, /*keepdim=*/true)
+            .logical_not()
+            .logical_and(is_given_.logical_not().any(-1, /*keepdim=*/true));
+    const at::Tensor is_bad = normalizers.narrow(-1, detail::kWeightColumn, 1).isnan();
     divisor_ = temperature.to(wide).unsqueeze(-1);
-    is_live_ = tokens.ge(0).logical_and(divisor_.gt(0)).logical_or(is_bad);
+    is_live_ = is_padding.logical_not().logical_and(divisor_.gt(0)).logical_or(is_bad);
     divisor_ = at::where(is_live_, divisor_, 1)
                    .clamp_min(4 / largest_)
                    .masked_fill(is_bad, std::numeric_limits<double>::quiet_NaN());
 
     at::Tensor x = logits.to(wide);
-    is_given_ = at::zeros_like(x, at::kBool)
-                    .scatter(-1, tokens.clamp(0, at::Scalar(logits.sym_size(-1) - 1)), true);
+    is_allowed_ = is_given_;
     if (const at::Tensor* mask = detail::given(scored.mask)) {
       const at::Tensor allowed = detail::unpack_mask(*mask, logits);
       x = at::where(allowed, x, -kInfinity);
-      is_given_ = is_given_.logical_and(allowed);
+      is_allowed_ = is_given_.logical_and(allowed.expand_as(x).gather(-1, tokens_));
     }
     x = at::where(is_live_, x, 0);
     gaps_ = x - x.detach().amax(-1, /*keepdim=*/true);
@@ -66,16 +73,64 @@ class Derivatives {
     deviations_ = scaled - mean_;
   }
 
-  [[nodiscard]] Pair by_logits() const {
-    return {(is_given_.to(p_.scalar_type()) - p_) / divisor_, -(p_ * deviations_) / divisor_};
+  // A gradient that is undefined is zero.
+  [[nodiscard]] at::Tensor logits_gradient(const Pair& grads) const {
+    at::Tensor sum = p_.new_zeros({});
+    if (grads[0].defined()) {
+      const at::Tensor of_tokens = at::where(is_given_, with_columns(grads[0]), 0);
+      sum = at::zeros_like(p_).scatter_add(-1, tokens_, at::where(is_allowed_, of_tokens, 0)) -
+            (p_ * of_tokens.sum(-1, /*keepdim=*/true));
+    }
+    if (grads[1].defined()) {
+      sum = sum - (p_ * deviations_ * grads[1].unsqueeze(-1));
+    }
+    return of_live_rows(sum / divisor_);
   }
 
-  // Each has one column. A log-probability of minus infinity does not depend on the temperature.
+  // It has an element for each row.
+  [[nodiscard]] at::Tensor temperature_gradient(const Pair& grads) const {
+    const auto [of_tokens, of_entropy] = by_temperature();
+    at::Tensor sum = p_.new_zeros({});
+    if (grads[0].defined()) {
+      sum = (of_tokens * at::where(is_given_, with_columns(grads[0]), 0)).sum(-1, /*keepdim=*/true);
+    }
+    if (grads[1].defined()) {
+      sum = sum + (of_entropy * grads[1].unsqueeze(-1));
+    }
+    return of_live_rows(sum).squeeze(-1);
+  }
+
+  [[nodiscard]] Pair tangents_from_logits(const at::Tensor& tangent) const {
+    const at::Tensor possible = at::where(is_possible_, tangent, 0);
+    const auto mean = [&](const at::Tensor& weights) {
+      return (weights * possible).sum(-1, /*keepdim=*/true);
+    };
+    const at::Tensor own = at::where(is_allowed_, tangent.gather(-1, tokens_), 0);
+    return as_results({(own - mean(p_)) / divisor_, -mean(p_ * deviations_) / divisor_});
+  }
+
+  [[nodiscard]] Pair tangents_from_temperature(const at::Tensor& tangent) const {
+    const auto [of_tokens, of_entropy] = by_temperature();
+    const at::Tensor column = of_live_rows(tangent.to(p_.options()).unsqueeze(-1));
+    return as_results({of_tokens * column, of_entropy * column});
+  }
+
+ private:
+  // Gives a row's only token a dimension.
+  [[nodiscard]] at::Tensor with_columns(const at::Tensor& per_token) const {
+    return has_several_ ? per_token : per_token.unsqueeze(-1);
+  }
+
+  [[nodiscard]] Pair as_results(const Pair& columns) const {
+    const at::Tensor per_token = at::where(is_given_.logical_and(is_live_), columns[0], 0);
+    return {has_several_ ? per_token : per_token.squeeze(-1), of_live_rows(columns[1]).squeeze(-1)};
+  }
+
+  // A log-probability of minus infinity does not depend on the temperature.
   [[nodiscard]] Pair by_temperature() const {
-    const at::Tensor gap = at::where(is_given_, gaps_, 0).sum(-1, /*keepdim=*/true);
-    const at::Tensor is_finite = (gap.detach() / divisor_.detach())
-                                     .isfinite()
-                                     .logical_and(is_given_.any(-1, /*keepdim=*/true));
+    const at::Tensor gap = gaps_.gather(-1, tokens_);
+    const at::Tensor is_finite =
+        (gap.detach() / divisor_.detach()).isfinite().logical_and(is_given_);
     const at::Tensor surprise = mean_ - (at::where(is_finite, gap, 0) / divisor_);
     return {(surprise * is_finite / divisor_).clamp_max(largest_),
             (p_ * deviations_.square()).sum(-1, /*keepdim=*/true) / divisor_};
@@ -86,16 +141,12 @@ class Derivatives {
     return at::where(is_live_, values, 0);
   }
 
-  // Also zeroes the tokens that no result depends on.
-  [[nodiscard]] at::Tensor of_live_tokens(const at::Tensor& values) const {
-    return of_live_rows(at::where(is_possible_.logical_or(is_given_), values, 0));
-  }
-
- private:
+  bool has_several_;
   double largest_;
-  // These have a column, and the others the logits' shape.
+  // These have one column, a column for each token, and the logits' shape.
   at::Tensor is_live_, divisor_, mean_;
-  at::Tensor is_given_, is_possible_, gaps_, p_, deviations_;
+  at::Tensor tokens_, is_given_, is_allowed_;
+  at::Tensor is_possible_, gaps_, p_, deviations_;
 };
 
 // The tensors that the node keeps, in this order. An absent one is undefined.
@@ -114,21 +165,16 @@ variable_list log_prob_gradients(const variable_list& grads, at::TensorList kept
   variable_list results(2);
   if (wants_temperatures || !suits_kernel) {
     const Derivatives derivatives(scored, kept[kNormalizers]);
-    const auto chain = [&](const Derivatives::Pair& pair) {
-      const auto times = [](const at::Tensor& derivative, const at::Tensor& grad) {
-        return grad.defined() ? derivative * grad.unsqueeze(-1) : derivative.new_zeros({});
-      };
-      return derivatives.of_live_rows(times(pair[0], grads[0]) + times(pair[1], entropy_grad));
-    };
     if (wants_temperatures) {
       const at::Tensor& temperatures = kept[kTemperatures];
-      results[1] =
-          at::sum_to(chain(derivatives.by_temperature()).squeeze(-1), temperatures.sym_sizes())
-              .to(temperatures.options());
+      results[1] = at::sum_to(derivatives.temperature_gradient({grads[0], entropy_grad}),
+                              temperatures.sym_sizes())
+                       .to(temperatures.options());
     }
     if (wants_logits && !suits_kernel) {
-      results[0] =
-          chain(derivatives.by_logits()).expand_as(scored.logits).to(scored.logits.scalar_type());
+      results[0] = derivatives.logits_gradient({grads[0], entropy_grad})
+                       .expand_as(scored.logits)
+                       .to(scored.logits.scalar_type());
     }
   }
   if (wants_logits && suits_kernel) {
@@ -212,18 +258,16 @@ void set_tangents(const variable_list& scores, ScoredTokens scored, const at::Te
                                          : at::Tensor();
   const Derivatives derivatives(scored, normalizers);
   variable_list tangents(scores.size());
-  const auto add = [&](const Derivatives::Pair& pair, const at::Tensor& tangent) {
+  const auto add = [&](const Derivatives::Pair& terms) {
     for (size_t i = 0; i < scores.size(); ++i) {
-      const at::Tensor term = (pair[i] * tangent).sum(-1);
-      tangents[i] = tangents[i].defined() ? tangents[i] + term : term;
+      tangents[i] = tangents[i].defined() ? tangents[i] + terms[i] : terms[i];
     }
   };
   if (of_logits.defined()) {
-    add(derivatives.by_logits(), derivatives.of_live_tokens(of_logits));
+    add(derivatives.tangents_from_logits(of_logits));
   }
   if (of_temperatures.defined()) {
-    add(derivatives.by_temperature(),
-        derivatives.of_live_rows(of_temperatures.to(scores[0].options()).unsqueeze(-1)));
+    add(derivatives.tangents_from_temperature(of_temperatures));
   }
   for (size_t i = 0; i < scores.size(); ++i) {
     scores[i]._set_fw_grad(tangents[i], /*level=*/0, /*is_inplace_op=*/false);

@@ -2,10 +2,10 @@
 function(torch_paddle_add_isa_kernels target isa)
   set(kBaseline_bytes 16)
   set(kAvx2_bytes 32)
-  set(kAvx2_flags -mavx2 -mf16c)
+  set(kAvx2_flags -mavx2 -mfma -mf16c)
   set(kAvx512_bytes 64)
   set(kAvx512_flags
-    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mf16c -mprefer-vector-width=512
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c -mprefer-vector-width=512
     # GCC 12 warns about its own AVX-512 header.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> -Wno-uninitialized)
   if("PORTABLE_512" IN_LIST ARGN)

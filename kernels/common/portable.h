@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 // Forced inlining also keeps a copy built for AVX-512 from being linked into baseline code.
 #ifdef __CUDACC__
@@ -32,6 +33,14 @@ TORCH_PADDLE_INLINE constexpr T greater(T a, T b) {
 
 TORCH_PADDLE_INLINE constexpr int64_t ceil_div(int64_t a, int64_t b) {
   return (a + b - 1) / b;
+}
+
+// Calls `step(i)` for each i below `count`, without a loop.
+template <int count, class Step>
+TORCH_PADDLE_INLINE void unroll(const Step& step) {
+  [&]<int... i>(std::integer_sequence<int, i...>) {
+    (step(i), ...);
+  }(std::make_integer_sequence<int, count>{});
 }
 
 TORCH_PADDLE_INLINE uint64_t join_words(uint32_t low, uint32_t high) {

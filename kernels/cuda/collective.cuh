@@ -23,6 +23,12 @@ __device__ __forceinline__ int team_lane() {
   return static_cast<int>(threadIdx.x % kTeamSize);
 }
 
+__device__ __forceinline__ int pop_lowest(unsigned& bits) {
+  const int position = __ffs(static_cast<int>(bits)) - 1;
+  bits &= bits - 1;
+  return position;
+}
+
 // Calls `work(item, is_real)` for this team's part of `items`, where `thread` is one of `threads`.
 // Teams that only keep their warp company repeat the last item, and must not write.
 template <class Work>
@@ -54,6 +60,12 @@ __device__ __forceinline__ T reduce_lanes(T value, Combine combine) {
 template <class T>
 __device__ __forceinline__ T team_sum(T value) {
   return reduce_lanes<kTeamSize>(value, [](T a, T b) { return a + b; });
+}
+
+// Adds a warp's lanes by halves, which fixes how a floating-point sum is rounded.
+template <class Real>
+__device__ __forceinline__ Real add_lanes(Real value) {
+  return reduce_lanes<kWarpSize>(value, [](Real a, Real b) { return a + b; });
 }
 
 // From Ampere on, one instruction reduces 32-bit integers over a warp.

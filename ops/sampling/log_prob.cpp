@@ -2,6 +2,7 @@
 
 #include <torch/library.h>
 
+#include <cstddef>
 #include <string>
 
 #include "ops/sampling/log_prob.h"
@@ -12,51 +13,74 @@ namespace detail {
 namespace {
 
 constexpr int64_t kNormalizerWidth = sizeof(kernels::Normalizer) / sizeof(double);
+static_assert(offsetof(kernels::Normalizer, weight) == kWeightColumn * sizeof(double));
 
-// Tokens do not broadcast, because a batch that was off by a dimension would then pass.
-void check_scored_call(const TokenCall& call, const at::Tensor& tokens) {
+// Tokens do not broadcast, because a batch that was off by a dimension would then pass. Returns how
+// many each row has, if they have a dimension of their own.
+std::optional<c10::SymInt> check_scored_call(const TokenCall& call, const at::Tensor& tokens) {
   check_readable("log_prob", "logits", call.x);
   check_integers("log_prob", "tokens", tokens);
-  const c10::SymIntArrayRef sizes = call.x.sym_sizes();
-  TORCH_CHECK_VALUE(sizes.empty() || has_shape(tokens, sizes.slice(0, sizes.size() - 1)),
-                    "log_prob: for logits of shape ", sizes, ", tokens must have shape ",
-                    sizes.slice(0, sizes.size() - 1), ", but it has shape ", tokens.sym_sizes());
+  std::optional<c10::SymInt> count;
+  if (const c10::SymIntArrayRef sizes = call.x.sym_sizes(); !sizes.empty()) {
+    const c10::SymIntArrayRef rows = sizes.slice(0, sizes.size() - 1);
+    c10::SymDimVector shape(rows);
+    if (tokens.dim() == call.x.dim()) {
+      shape.push_back(count.emplace(tokens.sym_size(-1)));
+    }
+    TORCH_CHECK_VALUE(has_shape(tokens, shape), "log_prob: for logits of shape ", sizes,
+                      ", tokens must have shape ", rows,
+                      ", or that and one more dimension, but it has shape ", tokens.sym_sizes());
+  }
+  TORCH_CHECK_VALUE(!count || count->maybe_as_int().value_or(0) <= kernels::kMaxTokens,
+                    "log_prob: a row may have at most 2^26 tokens, but tokens has shape ",
+                    tokens.sym_sizes());
   check_token_call(call);
+  return count;
+}
+
+RowSetting tokens_setting(const at::Tensor& tokens) {
+  return {"tokens", &tokens, 0, /*integers=*/true, /*per_token=*/&tokens};
+}
+
+// The tokens are the second setting.
+kernels::GivenTokens given_tokens(KernelInputs& inputs, const std::optional<c10::SymInt>& count) {
+  return {inputs.setting(1), count ? static_cast<int>(count->expect_int()) : 1};
 }
 
 std::vector<at::Tensor> log_prob_kernel(TokenKernel kernel, const at::Tensor& logits,
                                         const at::Tensor& tokens, RowSetting temperature,
                                         const at::Tensor* mask, bool entropy) {
-  const RowSetting settings[] = {temperature, {"tokens", &tokens, 0, /*integers=*/true}};
+  const RowSetting settings[] = {temperature, tokens_setting(tokens)};
   const TokenCall call{"log_prob", "logits", logits, settings, mask};
-  check_scored_call(call, tokens);
+  const auto per_row = check_scored_call(call, tokens);
   const RowResult results[] = {
-      {at::kDouble, kNormalizerWidth}, {wide_type(logits)}, {wide_type(logits)}};
+      {at::kDouble, kNormalizerWidth}, {wide_type(logits), per_row}, {wide_type(logits)}};
   const size_t count = entropy ? 3 : 2;
   return kernel.run(call, {results, count}, [&](TokenDevice& device, KernelInputs& inputs) {
-    const kernels::LogProbArgs args{inputs.rows(),     inputs.setting(0),
-                                    inputs.setting(1), inputs.out(1),
-                                    inputs.out(2),     inputs.out<kernels::Normalizer>(0)};
+    const kernels::LogProbArgs args{
+        inputs.rows(), inputs.setting(0), given_tokens(inputs, per_row),
+        inputs.out(1), inputs.out(2),     inputs.out<kernels::Normalizer>(0)};
     if (!device.run(args) && kernel.checked) {
       check_tokens_in_range("log_prob", "tokens", tokens, logits.size(-1));
-      throw_bad_logits(call, inputs.result(1).isnan());
+      throw_bad_logits(call, inputs.result(0).select(-1, kWeightColumn).isnan());
     }
   });
 }
 
 at::Tensor log_prob_backward_kernel(TokenKernel kernel, const TokenCall& call,
                                     const at::Tensor& tokens, const at::Tensor& normalizers) {
-  check_scored_call(call, tokens);
-  c10::SymDimVector shape(tokens.sym_sizes());
-  shape.emplace_back(kNormalizerWidth);
+  const auto per_row = check_scored_call(call, tokens);
+  c10::SymDimVector shape(call.x.sym_sizes());
+  shape.back() = kNormalizerWidth;
   check_on_cpu_or_with_x("log_prob", "normalizers", normalizers, call.x);
   TORCH_CHECK_VALUE(normalizers.scalar_type() == at::kDouble && has_shape(normalizers, shape),
                     "log_prob: the normalizers must be those that _log_prob gave");
   const auto fill = [&](TokenDevice& device, KernelInputs& inputs) {
     const at::Tensor local = device.local("normalizers", normalizers).contiguous();
     device.run(kernels::LogProbBackwardArgs{
-        inputs.rows(), inputs.setting(0), inputs.setting(1), inputs.setting(2), inputs.setting(3),
-        static_cast<const kernels::Normalizer*>(local.const_data_ptr()), inputs.out(0)});
+        inputs.rows(), inputs.setting(0), given_tokens(inputs, per_row), inputs.setting(2),
+        inputs.setting(3), static_cast<const kernels::Normalizer*>(local.const_data_ptr()),
+        inputs.out(0)});
   };
   return kernel.run(call, RowResult{call.x.scalar_type(), call.x.sym_size(-1)}, fill)[0];
 }
@@ -65,7 +89,8 @@ template <bool checked, class Real>
 std::vector<at::Tensor> log_prob_composite(const at::Tensor& logits, const at::Tensor& tokens,
                                            Real temperature, const std::optional<at::Tensor>& mask,
                                            bool entropy) {
-  const auto [name, tensor, number, integers] = row_setting("temperature", temperature, 1);
+  const auto [name, tensor, number, integers, per_token] =
+      row_setting("temperature", temperature, 1);
   std::optional<at::Tensor> temperatures;
   if (tensor != nullptr) {
     // The inner operator has another name for it.
@@ -134,10 +159,11 @@ void implement_log_prob(torch::Library& library, WithTokenDevice with_device) {
                                          double temperature, TensorSetting temperatures,
                                          TensorSetting mask, const at::Tensor& normalizers,
                                          TensorSetting logprob_grad, TensorSetting entropy_grad) {
-    const RowSetting settings[] = {row_setting("temperature", temperatures, temperature),
-                                   {"tokens", &tokens, 0, /*integers=*/true},
-                                   row_setting("logprob_grad", logprob_grad, 0),
-                                   row_setting("entropy_grad", entropy_grad, 0)};
+    const RowSetting settings[] = {
+        row_setting("temperature", temperatures, temperature),
+        tokens_setting(tokens),
+        {"logprob_grad", given(logprob_grad), 0, /*integers=*/false, /*per_token=*/&tokens},
+        row_setting("entropy_grad", entropy_grad, 0)};
     return log_prob_backward_kernel({with_device, /*checked=*/false},
                                     {"log_prob", "logits", logits, settings, given(mask)}, tokens,
                                     normalizers);

@@ -8,6 +8,9 @@
 
 namespace torch_paddle::detail {
 
+// The column of the normalizers that is NaN in a bad row.
+constexpr int64_t kWeightColumn = 1;
+
 // The arguments that both operators start with.
 struct ScoredTokens {
   at::Tensor logits;

@@ -30,7 +30,7 @@ void check_token_lists(const char* name, const at::Tensor& lists, const at::Tens
 
 // Numbers are checked on every device, because that takes no read-back.
 void check_penalties(const TokenCall& call, bool tensors_too) {
-  for (const auto& [name, tensor, number, integers] : call.settings) {
+  for (const auto& [name, tensor, number, integers, per_token] : call.settings) {
     const bool is_repetition = std::string_view(name) == "repetition";
     const auto is_good = [&](double value) {
       const double rounded = wide_type(call.x) == at::kDouble ? value : static_cast<float>(value);

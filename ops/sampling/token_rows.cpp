@@ -116,7 +116,8 @@ c10::SymIntArrayRef check_token_call(const TokenCall& call) {
                        setting.name, " must hold real numbers, but it is ",
                        dtype_name(tensor->scalar_type()));
       check_on_cpu_or_with_x(op, setting.name, *tensor, x);
-      check_one_for_each_row(op, setting.name, *tensor, tensor->sym_sizes(), rows);
+      check_one_for_each_row(op, setting.name, *tensor, tensor->sym_sizes(),
+                             setting.per_token != nullptr ? setting.per_token->sym_sizes() : rows);
     }
   }
   if (mask != nullptr) {
@@ -177,7 +178,7 @@ kernels::Draws KernelInputs::draws() {
 }
 
 kernels::Setting KernelInputs::setting(size_t position) {
-  const auto& [name, tensor, number, integers] = call_.settings[position];
+  const auto& [name, tensor, number, integers, per_token] = call_.settings[position];
   if (tensor == nullptr) {
     return {.constant = number};
   }
@@ -187,7 +188,8 @@ kernels::Setting KernelInputs::setting(size_t position) {
   }
   const auto type = number_type(tensor->scalar_type());
   const at::Tensor local = device_.local(name, resolved(type ? *tensor : tensor->to(at::kDouble)));
-  const at::Tensor values = keep(one_for_each_row(local, shape_));
+  const at::Tensor values =
+      keep(one_for_each_row(local, per_token != nullptr ? per_token->sizes() : shape_));
   return {.values = values.const_data_ptr(),
           .type = type.value_or(kernels::NumberType::kDouble),
           .stride = values.stride(0)};

@@ -19,6 +19,8 @@ struct RowSetting {
   const at::Tensor* tensor;  // or null, for `number`
   double number;
   bool integers = false;
+  // If not null, the setting has a number for each element of this, and not for each row.
+  const at::Tensor* per_token = nullptr;
 };
 
 // It refers to the operator's arguments.

@@ -26,7 +26,7 @@ at::Tensor unpack_mask(const at::Tensor& mask, const at::Tensor& logits) {
 
 void throw_bad_logits(const TokenCall& call, const at::Tensor& is_bad) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  for (const auto& [name, tensor, number, integers] : call.settings) {
+  for (const auto& [name, tensor, number, integers, per_token] : call.settings) {
     if (integers) {
       continue;
     }

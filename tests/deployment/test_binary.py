@@ -94,7 +94,7 @@ def test_no_kernel_spills_registers(device_code):
     [
         (r"masses_kernelI.*Li[248]E", ["LDG"]),
         ("maxima_kernel", ["LDG"]),
-        ("sums_kernel", ["LDG"]),
+        ("levels_kernel", ["LDG"]),
         ("finish_kernel", ["LDG"]),
         ("gradient_kernel", ["LDG", "STG"]),
         ("tables_kernel", ["LDG", "STG"]),

@@ -65,10 +65,12 @@ def check_scores(mesh):
     check_stays_sharded(mesh, lambda x: tp.kept_mask(x, top_p=0.5, mask=mask), x)
     check_stays_sharded(mesh, lambda x: tp.sample(x, mask=mask, key=tp.key(tokens)), x)
     check_stays_sharded(mesh, lambda x: tp.top_logprobs(x, 3, mask=mask[0])[1], x)
-    [expected] = torch.autograd.grad(tp.log_prob(x, tokens, mask=mask).sum(), x)
-    for dim in (0, 1):
+    # As many tokens in a row as there are rows, so that their dimension could pass for that one.
+    several = (tokens[:, None] + torch.arange(len(x))) % x.shape[1]
+    for dim, given in [(0, tokens), (1, tokens), (0, several)]:
+        [expected] = torch.autograd.grad(tp.log_prob(x, given, mask=mask).sum(), x)
         spread = distribute_tensor(x.detach(), mesh, [Shard(dim)]).requires_grad_()
-        [gradient] = torch.autograd.grad(tp.log_prob(spread, tokens, mask=mask).sum(), spread)
+        [gradient] = torch.autograd.grad(tp.log_prob(spread, given, mask=mask).sum(), spread)
         assert torch.equal(gradient.full_tensor(), expected)
     temperature = torch.tensor(0.7, requires_grad=True)
     [expected] = torch.autograd.grad(tp.log_prob(x, tokens, temperature).sum(), temperature)

@@ -15,6 +15,16 @@
 
 namespace torch_paddle::kernels::testing {
 
+template <class T>
+T add_by_halves(std::vector<T> values) {
+  for (size_t half = values.size() / 2; half > 0; half /= 2) {
+    for (size_t i = 0; i < half; ++i) {
+      values[i] = values[i] + values[i + half];
+    }
+  }
+  return values[0];
+}
+
 // A Row that takes no short cut: it sorts, and scores every token.
 template <class Real>
 class PlainRow {
@@ -30,6 +40,10 @@ class PlainRow {
   [[nodiscard]] Real value(int token) const { return values_[token]; }
   [[nodiscard]] Real kth_largest(int k) const { return greater(sorted_[k - 1], -kLargest<Real>); }
 
+  [[nodiscard]] int largest_token(const GivenTokens& given, int64_t index) const {
+    return given.largest(index, static_cast<int>(values_.size()));
+  }
+
   [[nodiscard]] int find(Real value, int skip) const {
     return std::ranges::find_if(values_, [&](Real x) { return x == value && skip-- == 0; }) -
            values_.begin();
@@ -43,13 +57,24 @@ class PlainRow {
     return mass;
   }
 
-  [[nodiscard]] Moments moments(const Quantizer<Real>& quantizer, Real floor, bool both) const {
-    Moments sums{};
-    for (const Real x : values_) {
-      sums.mass += x >= floor ? quantizer.moments(x).mass : 0;
-      sums.moment += x >= floor && both ? quantizer.moments(x).moment : 0;
+  [[nodiscard]] Normalizer normalize(double temperature, Real floor, bool with_entropy) const {
+    std::vector<Moments<double>> lanes(kSpanLanes);
+    for (size_t first = 0; first < values_.size(); first += kSpanTokens) {
+      const auto span =
+          std::span(values_).subspan(first, lesser<size_t>(kSpanTokens, values_.size() - first));
+      if (const Real own_top = std::ranges::max(span); own_top >= floor) {
+        const auto scale = span_scale(logit_scale(own_top, temperature));
+        std::vector<Moments<Real>> columns(kSpanColumns);
+        for (size_t i = 0; i < span.size(); ++i) {
+          add_token(columns[i % kSpanColumns], scale, span[i] >= floor ? span[i] : -kInfinity<Real>,
+                    with_entropy);
+        }
+        Moments<double>& lane = lanes[first / kSpanTokens % kSpanLanes];
+        lane =
+            lane + rescale(span_sums(own_top, scale, add_by_halves(columns)), top(), temperature);
+      }
     }
-    return sums;
+    return to_normalizer(top(), add_by_halves(lanes), with_entropy);
   }
 
   [[nodiscard]] Cut<Real> find_cut(const Quantizer<Real>& quantizer,
@@ -57,7 +82,7 @@ class PlainRow {
     uint64_t mass = 0;
     const Real value = *std::ranges::find_if(
         sorted_, [&](Real x) { return (mass += quantizer(x)) >= nucleus.target; });
-    return {value, mass_from(quantizer, next_up(value)), mass_from(quantizer, value)};
+    return {value, mass_from(quantizer, next_up(value))};
   }
 
   void mark(Real floor, uint32_t* words) const {
@@ -140,9 +165,9 @@ class SampleProblem {
     }
   }
 
-  // Each row takes one of `choices`.
-  Setting choose(std::initializer_list<double> choices) {
-    auto& values = settings_.emplace_back(rows_);
+  // Each row takes `width` of `choices`.
+  Setting choose(std::initializer_list<double> choices, int width = 1) {
+    auto& values = settings_.emplace_back(rows_ * width);
     std::ranges::generate(values, [&] { return choices.begin()[engine_() % choices.size()]; });
     return {.values = values.data(), .stride = 1};
   }
@@ -198,10 +223,11 @@ class SampleProblem {
       args.words = reinterpret_cast<uint32_t*>(bytes(4 * count_groups(categories_)));
     } else if constexpr (std::is_same_v<Args, LogProbArgs>) {
       args.normalizers = reinterpret_cast<Normalizer*>(tokens(3));
-      args.logprobs = bytes(2 * sizeof(Wide<T>));
+      args.logprobs = bytes((args.tokens.count + 1) * sizeof(Wide<T>));
       // Any pointer asks for them.
-      args.entropies =
-          args.entropies == nullptr ? nullptr : static_cast<Wide<T>*>(args.logprobs) + rows_;
+      args.entropies = args.entropies == nullptr
+                           ? nullptr
+                           : static_cast<Wide<T>*>(args.logprobs) + (rows_ * args.tokens.count);
     } else if constexpr (std::is_same_v<Args, TopLogprobsArgs>) {
       args.tokens = tokens(args.n);
       args.logprobs = bytes(args.n * sizeof(Wide<T>));

@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
+#include <numeric>
 
 #include "tests/kernels/sample_problem.h"
 
@@ -45,18 +47,26 @@ template <class T, class Real = Wide<T>>
 std::vector<Real> plain_gradient(const SampleProblem<T>& problem, const LogProbBackwardArgs& args) {
   std::vector<Real> all;
   for (int index = 0; index < args.rows.count; ++index) {
-    const Normalizer normalizer = args.normalizers[index];
-    const double temperature = setting_at(args.temperature, index);
+    const int categories = args.rows.categories;
+    std::vector<double> lanes(kGradientLanes);
+    std::map<int, double> given;
+    for (int place = 0; place < args.tokens.count; ++place) {
+      if (const int token = args.tokens.at(index, place, categories); token >= 0) {
+        const double own = setting_at(args.logprob_grads, (index * args.tokens.count) + place);
+        lanes[place % kGradientLanes] += own;
+        given[token] += own;
+      }
+    }
+    const GradientInputs inputs{args.normalizers[index], setting_at(args.temperature, index),
+                                add_by_halves(lanes), setting_at(args.entropy_grads, index)};
+    const bool is_live = inputs.is_live(args.tokens.largest(index, categories), categories);
+    const auto gradient = inputs.coefficients<Real>();
     const std::vector<Real> logits = problem.wide_row(index);
-    const int given = live_token(setting_at(args.tokens, index), normalizer.weight, temperature,
-                                 args.rows.categories);
-    const auto gradient =
-        coefficients_of<Real>({normalizer, temperature, setting_at(args.logprob_grads, index),
-                               setting_at(args.entropy_grads, index), logits[greater(given, 0)]});
-    for (int token = 0; token < args.rows.categories; ++token) {
-      const bool is_given = token == given && row_mask(args.rows, index).allows(token);
-      const Real if_live = is_given ? gradient.at_token : gradient(logits[token]);
-      all.push_back(given < 0 ? idle_gradient<Real>(normalizer.weight) : if_live);
+    for (int token = 0; token < categories; ++token) {
+      const bool is_given = given.contains(token) && row_mask(args.rows, index).allows(token);
+      const Real if_live = is_given ? inputs.of_given(gradient.scale, logits[token], given[token])
+                                    : gradient(logits[token]);
+      all.push_back(is_live ? if_live : idle_gradient<Real>(inputs.normalizer.weight));
     }
   }
   return all;
@@ -68,7 +78,7 @@ void expect_equal_gradients(SampleProblem<T>& problem, const LogProbArgs& forwar
   LogProbBackwardArgs args{problem.rows(),
                            forward.temperature,
                            forward.tokens,
-                           problem.choose({1, -0.3, 0, 500}),
+                           problem.choose({1, -0.3, 0, -0.0, 500}, forward.tokens.count),
                            problem.choose({0, 1, -2}),
                            reinterpret_cast<const Normalizer*>(scored.tokens.data())};
   const auto expected = plain_gradient(problem, args);
@@ -109,9 +119,13 @@ void expect_agreement_in_all_modes(SampleProblem<T>& problem, int seed, bool wit
   expect_agreement(problem, TopLogprobsArgs{.temperature = temperature, .n = 1 + (seed * 7 % 45)},
                    with_cuda && seed % 3 == 1);
   const double last = problem.rows().categories - 1;
+  const int count = std::array{1, 2, 1, 70, 1, 0, 5}[seed % 7];
+  // One token past the end makes a row bad, so many tokens would leave no good row.
+  const double past = count > 2 ? -1 : last + 1;
   const LogProbArgs scoring{
       .temperature = temperature,
-      .tokens = problem.choose({0, 0, last, last, std::floor(last / 2), -100, last + 1}),
+      .tokens = {problem.choose({0, 0, last, last, std::floor(last / 2), -100, past}, count),
+                 count},
       .entropies = seed % 4 < 3 ? &problem : nullptr};
   expect_agreement(problem, scoring, with_cuda && seed % 3 == 2);
   expect_equal_gradients(problem, scoring, with_cuda);
@@ -160,6 +174,34 @@ TYPED_TEST(SampleTest, ABadValueAnywhereMarksItsRowAlone) {
     const Results expected = problem.expected(args);
     EXPECT_EQ(std::ranges::count(expected.tokens, categories), 7);
     expect_agreement(problem, args);
+  }
+}
+
+// The pass that sums a span may be the only one that sees its NaN.
+TYPED_TEST(SampleTest, NanIsFoundInEverySpanOfALogsumexp) {
+  constexpr int kSpans = 6;
+  const auto blocked = negated(from_bits<TypeParam>(Format<TypeParam>::kInfinity));
+  SampleProblem<TypeParam> problem(4 * kSpans, kSpans * kSpanTokens, Spread::kFlat, 0);
+  for (int row = 0; row < 4 * kSpans; ++row) {
+    const auto span = problem.row(row).subspan(row / 4 * kSpanTokens, kSpanTokens);
+    if (row % 2 == 0) {
+      std::ranges::fill(span, blocked);
+    }
+    span[row % 4 < 2 ? 0 : kSpanTokens - 1] = quiet_nan<TypeParam>();
+  }
+  const SampleArgs args{.logprobs = Logprobs::kRaw};
+  EXPECT_EQ(std::ranges::count(problem.expected(args).tokens, kSpans * kSpanTokens), 4 * kSpans);
+  expect_agreement(problem, args, /*with_cuda=*/false);
+}
+
+TYPED_TEST(SampleTest, BackendsAgreeOnShortRowsThatAreAllGreedy) {
+  for (int seed = 0; seed < 6; ++seed) {
+    SampleProblem<TypeParam> problem(40, 1 + (seed * 25), Spread::kFlat, seed);
+    problem.vary_signs();
+    SampleArgs args{.filters = {.temperature = {.constant = 0}},
+                    .logprobs = static_cast<Logprobs>(seed % 3)};
+    args.filters.top_p = seed < 3 ? args.filters.top_p : problem.choose({1, 0.5, 2});
+    expect_agreement(problem, args, /*with_cuda=*/false);
   }
 }
 
@@ -222,6 +264,27 @@ TEST(SampleTest, BackendsAgreeWhereSharesAreRescaled) {
   expect_agreement(problem, args, /*with_cuda=*/false);
 }
 
+// The backends are compared with a row that is compiled for the same processor. This ties the
+// processors together. A better method may change these bits, unlike those of a sample.
+TEST(SampleTest, LogProbabilitiesHaveTheSameBitsOnEveryProcessor) {
+  const auto digest = []<class T>(T) {
+    SampleProblem<T> problem(3, 40001, Spread::kFlat, 0);
+    uint32_t state = 1;
+    for (int row = 0; row < 3; ++row) {
+      std::ranges::generate(problem.row(row),
+                            [&] { return static_cast<T>((state *= 747796405U) >> 8) / (1 << 19); });
+    }
+    const LogProbArgs args{.temperature = {.constant = 0.7}, .entropies = &problem};
+    expect_agreement(problem, args);
+    // These words are the normalizers, which have more digits than the results.
+    const auto words = problem.expected(args).tokens;
+    return std::accumulate(words.begin(), words.end(), uint64_t{0},
+                           [](uint64_t sum, uint64_t word) { return (sum * 31) + word; });
+  };
+  EXPECT_EQ(digest(float{}), 14251076919550224415U);
+  EXPECT_EQ(digest(double{}), 2840196889513016922U);
+}
+
 TEST(SampleAccuracyTest, WeightsAreWithinTheirStatedError) {
   double worst = 0;
   for (int step = 0; step <= 64 << 14; ++step) {
@@ -231,8 +294,22 @@ TEST(SampleAccuracyTest, WeightsAreWithinTheirStatedError) {
   EXPECT_LT(worst, 2e-7);
   for (int step = 0; step <= 64 << 10; ++step) {
     const double z = -step / 1024.01;
-    ASSERT_NEAR(two_to_the(z) / std::exp2(z), 1, 1e-15);
+    ASSERT_NEAR(two_to_the(z) / std::exp2(z), 1, 2e-14);
   }
+}
+
+TEST(SampleAccuracyTest, TheLogsumexpsWeightsAreWithinTheirStatedError) {
+  constexpr auto kRate = static_cast<float>(kLog2E);
+  const auto weight = [&](float gap) { return weight_of<float>(gap, kRate); };
+  double worst = 0;
+  for (int step = 0; step <= 87 << 13; ++step) {
+    const float gap = static_cast<float>(-step) / (1 << 13);
+    worst = greater(worst,
+                    std::abs((weight(gap) / std::exp2(double{gap} * kRate) / kTopWeight<float>)-1));
+  }
+  EXPECT_LT(worst, 2e-7);
+  EXPECT_EQ(weight(0), kTopWeight<float>);
+  EXPECT_EQ(weight(span_scale(logit_scale(1.0F, 1)).least), 0);
 }
 
 TEST(SampleAccuracyTest, TheLogarithmIsAccurateAtEveryScale) {

@@ -17,7 +17,9 @@ def formula(x, tokens, temperature=1.0, allowed=True):
     allowed = torch.as_tensor(allowed, device=x.device) & (x > -INF)
     logprobs = (x.double() / temperature).masked_fill(~allowed, -INF).log_softmax(-1)
     entropy = -(logprobs.exp() * logprobs.masked_fill(~allowed, 0)).sum(-1)
-    return logprobs.gather(-1, tokens[..., None])[..., 0], entropy
+    if tokens.dim() < x.dim():
+        return logprobs.gather(-1, tokens[..., None])[..., 0], entropy
+    return logprobs.gather(-1, tokens.clamp(min=0)).masked_fill(tokens < 0, 0), entropy
 
 
 def with_gradient(function, x, weights=(1, 0.5)):
@@ -59,6 +61,83 @@ def test_results_and_gradient(shape, temperature, masked, dtype, device):
     x[:, 1::5] = -INF
     mask = random_words(shape[0], -(-shape[1] // 32)).to(device) if masked else None
     assert_near_formula(x, tp.sample(x, 2.0, mask=mask), temperature, mask)
+
+
+def weighted(results, weights):
+    """Its gradient gives each of a row's tokens another weight."""
+    return results[0] * weights, results[1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "categories", "n"),
+    [(40, 3, 70), (40, 18, 1), (3, 1000, 5), (2, 40_001, 33), (9, 5, 0)],
+)
+@pytest.mark.parametrize("masked", [False, True])
+def test_several_tokens_in_a_row(rows, categories, n, masked, dtype, device):
+    x = (3 * torch.randn(rows, categories)).to(device, dtype)
+    mask = random_words(rows, -(-categories // 32)).to(device) if masked else None
+    tokens = tp.sample(x.expand(n, -1, -1), 5.0, mask=mask).T
+    tokens[:, 2::3], tokens[:, 3::4] = tokens[:, :1], -100
+    weights = (torch.rand(n, device=device) / max(n, 1)).to(torch.float32)
+    allowed = True if mask is None else unpack(mask, categories)
+    actual = with_gradient(
+        lambda x: weighted(tp.log_prob(x, tokens, 0.7, mask=mask, entropy=True), weights), x
+    )
+    exact = with_gradient(lambda x: weighted(formula(x, tokens, 0.7, allowed), weights), x.double())
+    error, limits = 1e-8 if dtype == torch.float64 else 1e-5, torch.finfo(dtype)
+    torch.testing.assert_close(actual[:2], exact[:2], atol=error, rtol=0, check_dtype=False)
+    torch.testing.assert_close(
+        actual[2].double(), exact[2], atol=error / 20, rtol=max(error, limits.eps)
+    )
+    alone = tp.log_prob(x.expand(n, -1, -1), tokens.T, 0.7, mask=mask).T
+    assert_identical(tp.log_prob(x, tokens, 0.7, mask=mask), alone)
+
+
+def test_a_repeated_tokens_gradients_are_added_before_they_are_rounded(device):
+    x = torch.zeros(2, dtype=torch.bfloat16, device=device, requires_grad=True)
+    tp.log_prob(x, torch.zeros(1024, dtype=torch.int64, device=device)).sum().backward()
+    assert x.grad.tolist() == [512, -512]
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_padding_among_several_tokens(copies, create_graph, device):
+    half = -math.log(2)
+    rows = [
+        # The logits, tokens and temperature; the log-probabilities, entropy and their gradient.
+        ([NAN, INF, 0], [-1, -100], 1, [0, 0], 0, [0, 0, 0]),
+        ([0, 0, 7], [-1, 1], 1, [0, half], -half, [-0.5, 0.5, 0]),
+        ([0, 0, 7], [2, 0], 1, [-INF, half], -half, [0, -1, 0]),
+        ([3, 3, 7], [1, 0], 0, [-INF, 0], 0, [0, 0, 0]),
+        ([0, 0, 7], [3, 0], 1, [NAN, NAN], NAN, [NAN] * 3),
+        ([0, NAN, 7], [-1, 0], 1, [0, NAN], NAN, [NAN] * 3),
+    ] * copies
+    x, tokens, temperatures, *expected = (
+        torch.tensor(column, dtype=torch.float64, device=device)
+        for column in zip(*rows, strict=True)
+    )
+    x, mask = x.float().requires_grad_(), torch.tensor([True, True, False])
+    results = tp.log_prob(x, tokens.long(), temperatures, mask=mask, entropy=True, check=False)
+    grads = [torch.where(tokens < 0, NAN, 1.0), torch.ones_like(results[1])]
+    actual = [*results, *torch.autograd.grad(results, x, grads, create_graph=create_graph)]
+    torch.testing.assert_close(actual, expected, equal_nan=True, check_dtype=False)
+
+
+@pytest.mark.parametrize("n", [0, 3])
+def test_gradcheck_of_several_tokens(n, device):
+    x = torch.randn(3, 5, dtype=torch.float64, device=device, requires_grad=True)
+    temperature = (torch.rand(3, dtype=torch.float64) + 0.5).requires_grad_()
+    tokens, mask = torch.tensor([[0, 3, 0], [-1, 4, 1], [-1, -1, -1]]), torch.arange(5) != 2
+
+    def both(x, temperature):
+        logprobs, entropy = tp.log_prob(x, tokens[:, :n], temperature, mask=mask, entropy=True)
+        return torch.cat([logprobs, entropy[:, None]], 1)
+
+    inputs, options = (x, temperature), {"fast_mode": True}
+    assert torch.autograd.gradcheck(
+        both, inputs, check_forward_ad=True, check_batched_grad=True, **options
+    )
+    assert torch.autograd.gradgradcheck(both, inputs, check_fwd_over_rev=True, **options)
 
 
 @pytest.mark.download
@@ -161,13 +240,14 @@ def test_the_lowest_logit_has_the_derivatives_of_minus_infinity(temperature, dty
     torch.testing.assert_close(derivatives(torch.finfo(dtype).min), derivatives(-INF))
 
 
-def test_transforms_and_compilers_give_the_eager_gradient(device):
-    x, tokens = torch.randn(4, 50, device=device), torch.tensor([3, -1, 0, 49], device=device)
+@pytest.mark.parametrize("tokens", [[3, -1, 0, 49], [[3, 3], [-1, -1], [-1, 49], [49, 0]]], ids=str)
+def test_transforms_and_compilers_give_the_eager_gradient(tokens, device):
+    x, tokens = torch.randn(4, 50, device=device), torch.tensor(tokens, device=device)
     x[1], mask = NAN, random_words(2).to(device) | torch.tensor([8, 1 << 17], device=device).int()
 
     def loss(x, tokens=tokens):
         logprobs, entropy = tp.log_prob(x, tokens, 0.8, mask=mask, entropy=True)
-        return (logprobs + 0.5 * entropy).sum()
+        return logprobs.sum() + 0.5 * entropy.sum()
 
     [expected] = torch.autograd.grad(loss(x.requires_grad_()), x)
     torch.compiler.reset()
@@ -256,9 +336,10 @@ def test_changed_logits_are_noticed_in_backward():
         logprobs.sum().backward()
 
 
-def test_only_the_gradient_takes_memory():
+@pytest.mark.parametrize("shape", [(2, 32), (2, 32, 32)], ids=str)
+def test_only_the_gradient_takes_memory(shape):
     x = torch.randn(2, 33, 2**18).bfloat16()[:, :-1].requires_grad_()
-    tokens = torch.zeros(2, 32, dtype=torch.int64)
+    tokens = torch.randint(2**18, shape)
 
     def step():
         return with_gradient(lambda x: tp.log_prob(x, tokens, entropy=True), x)
@@ -274,7 +355,10 @@ def test_only_the_gradient_takes_memory():
         ({"tokens": torch.tensor([0, 5])}, ValueError, r"tokens\[1\] is 5; a token must be below"),
         ({"tokens": torch.zeros(2)}, TypeError, "tokens must hold integers"),
         ({"tokens": [0, 0]}, TypeError, "tokens must be a tensor"),
-        ({"tokens": torch.zeros(2, 1).long()}, ValueError, r"tokens must have shape \[2\]"),
+        ({"tokens": torch.tensor([[0, 5], [0, 0]])}, ValueError, r"tokens\[0, 1\] is 5; a token"),
+        ({"tokens": torch.zeros(1, 2).long()}, ValueError, r"tokens must have shape \[2\]"),
+        ({"tokens": torch.zeros(2, 1, 1).long()}, ValueError, r"tokens must have shape \[2\]"),
+        ({"tokens": torch.tensor(0).expand(2, 2**31)}, ValueError, r"at most 2\^26 tokens"),
         ({"tokens": torch.zeros(1).long()}, ValueError, r"tokens must have shape \[2\]"),
         ({"temperature": -1}, ValueError, "log_prob: temperature is -1"),
         ({"logits": torch.tensor([[NAN] * 5, [INF] * 5])}, ValueError, r"logits\[1, 0\] is inf"),
@@ -291,7 +375,7 @@ def test_refusals(arguments, error, message, device):
     ("categories", "n"), [(1, 3), (50, 50), (1000, 1), (9000, 20), (3000, 700)]
 )
 def test_top_logprobs_are_a_stable_sorts(kind, categories, n, dtype, device):
-    x = 2 * torch.randn(3, categories)
+    x = 2 * torch.randn(40 if categories < 100 else 3, categories)
     sparse = x.masked_fill((torch.arange(categories) % 700) > 0, -INF)
     x = {"ties": x.round(), "constant": 0 * x, "masked": sparse}.get(kind, x).to(dtype)
     logprobs, tokens = (each.cpu() for each in tp.top_logprobs(x.to(device), n, 0.7))
@@ -301,7 +385,7 @@ def test_top_logprobs_are_a_stable_sorts(kind, categories, n, dtype, device):
     assert torch.equal(tokens, order.masked_fill(values == -INF, -1)[:, :n])
     exact = (values.double() / 0.7).log_softmax(-1)[:, :n]
     torch.testing.assert_close(logprobs.double(), exact, atol=1e-5, rtol=0)
-    scored = tp.log_prob(x[:, None].expand(-1, n, -1), tokens, 0.7)
+    scored = tp.log_prob(x, tokens, 0.7)
     assert_identical(logprobs, scored.masked_fill(tokens < 0, -INF))
 
 

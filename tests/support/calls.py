@@ -16,7 +16,7 @@ def _calls():
         "kept_mask": (x, 0.5, 3, 0.9, 0.01, bits),
         "kept_mask.Tensor": (x, x[0], words, x[1], None, x > 0),
         "log_prob": (x, words, 0.7, bits | 15, True),
-        "log_prob.Tensor": (x, words, x[0, 0] + 0.5),
+        "log_prob.Tensor": (x, history - 1, x[0, 0] + 0.5),
         "_log_prob": (x, words - 1, 0.7, None, bits | 15, True),
         "_log_prob_backward": (*scored, normalizers, x[0], x[1]),
         "top_logprobs": (x, 2, 0.7, bits),

@@ -18,7 +18,7 @@ def compare(function, x, *args, **options):
 def score_and_differentiate(x, *args, **options):
     x = x.detach().requires_grad_()
     results = tp.log_prob(x, *args, entropy=True, **options)
-    return results, torch.autograd.grad(sum(results).sum(), x)
+    return results, torch.autograd.grad(sum(each.sum() for each in results), x)
 
 
 def compare_kernels():
@@ -41,6 +41,8 @@ def compare_kernels():
             compare(tp.kept_mask, x, 0.7, 0, 0.9, mask=mask, check=False)
             compare(tp.top_logprobs, x, 20, mask=unpack(mask, categories), check=False)
             compare(score_and_differentiate, x, tokens, mask=mask, check=False)
+            several = torch.arange(150).view(3, -1) ** 3 % categories - 1
+            compare(score_and_differentiate, x, several, mask=mask, check=False)
             compare(tp.penalize_, x.clone(), torch.arange(600).view(3, -1) % 17, 1.3, 0.1, 0.2)
             compare(
                 tp.top_p_sampling, x.softmax(-1), 0.8, seed=1, mode="non-truncated", check=False

@@ -72,6 +72,8 @@ def _row_shapes(row: Operator, args: Sequence[Any]) -> dict[int, Sequence[int]]:
 def _by_rows(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Results:
     row = OPERATORS[op]
     results, batches = row.on_meta(args), _row_shapes(row, args)
+    # Where log_prob has several tokens in a row, they and their gradients have one more dimension.
+    batches = {i: shape[: len(batches[0])] for i, shape in batches.items()}
     return _run_on_shards(op, args, kwargs, results, batches[0], batches)
 
 

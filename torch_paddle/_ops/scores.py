@@ -45,7 +45,7 @@ def log_prob(
     entropy: bool = False,
     check: bool = True,
 ) -> Tensor | tuple[Tensor, Tensor]:
-    """The log-probability of a given token in each row, with its gradient.
+    """The log-probabilities of given tokens in each row, with their gradient.
 
     It has the bits that :func:`sample` reported, in any batch. Nothing of the logits' size is
     allocated but their gradient, unless that is to be differentiated again or the temperature
@@ -53,8 +53,9 @@ def log_prob(
 
     Args:
         logits: Of shape ``[..., categories]``.
-        tokens: Integers of shape ``logits.shape[:-1]``. A negative one is padding: its results and
-            its gradient are 0, whatever its row holds. A blocked one gives ``-inf``.
+        tokens: Integers of shape ``logits.shape[:-1]``, or ``[..., n]`` for n in each row. A
+            blocked one gives ``-inf``. A negative one is padding, and gives 0. A row of nothing
+            but padding has the entropy and gradient 0, whatever it holds.
         temperature: As in :func:`sample`. At zero the first maximum has probability 1. A tensor
             gets its gradient.
         mask: As in :func:`sample`. With :func:`kept_mask`, it gives processed log-probabilities.
@@ -63,7 +64,8 @@ def log_prob(
             synchronises, and such a row's results and gradient are NaN.
 
     Returns:
-        float32 log-probabilities, or float64 for such logits; or ``(logprobs, entropies)``.
+        Log-probabilities of the shape of ``tokens``, in float32, or float64 for such logits; or
+        ``(logprobs, entropies)``.
     """
     op, settings = _LOG_PROB.choose(logits, check, temperature)
     tokens = operand("log_prob", "tokens", tokens, logits)

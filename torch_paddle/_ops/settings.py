@@ -1,5 +1,6 @@
 """Settings of rows, which reach an operator as numbers or as tensors."""
 
+import itertools
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -24,7 +25,8 @@ class Overloads:
 
     def __init__(self, name: str, **defaults: float) -> None:
         self._name, self._defaults = name, defaults
-        self._types = tuple(map(type, defaults.values()))
+        # An int serves as a float.
+        self._plain_types = set(itertools.product(*({int, type(v)} for v in defaults.values())))
         packets = [getattr(ops, f"{name}_unchecked", getattr(ops, name)), getattr(ops, name)]
         self._with_numbers = [packet.default for packet in packets]
         self._with_tensors = [packet.Tensor for packet in packets]
@@ -33,7 +35,7 @@ class Overloads:
         """The overload for these settings, and the settings as it takes them."""
         # torch.compile would compile again for each value of a float argument.
         compiling, form = torch.compiler.is_compiling(), 1 if check else 0
-        is_plain = not compiling and tuple(map(type, values)) == self._types
+        is_plain = not compiling and tuple(map(type, values)) in self._plain_types
         # A top_k may be too large for the schema.
         if is_plain and max(values) < 2**63 and min(values) >= 0 and isinstance(logits, Tensor):
             return self._with_numbers[form], values

@@ -337,6 +337,40 @@ TORCH_PADDLE_INLINE V larger_lanes(V a, V b) {
   return a > b ? a : b;
 }
 
+// Gives `b` where either is NaN.
+template <class V>
+TORCH_PADDLE_INLINE V smaller_lanes(V a, V b) {
+  return a < b ? a : b;
+}
+
+// a * b + c, rounded once.
+TORCH_PADDLE_INLINE Vector<float> fused_multiply_add(Vector<float> a, Vector<float> b,
+                                                     Vector<float> c) {
+#ifdef __AVX512F__
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(__AVX2__)
+  return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
+#else
+  // The product is exact in float64. Rounding the sum twice can only go wrong if it lands halfway
+  // between two floats or among the subnormal ones, and those few lanes are left to libm.
+  using Doubles = Vector<double, kLanes<float>>;
+  const Doubles sum = (__builtin_convertvector(a, Doubles) * __builtin_convertvector(b, Doubles)) +
+                      __builtin_convertvector(c, Doubles);
+  auto result = __builtin_convertvector(sum, Vector<float>);
+  // No function may return so wide a vector.
+  using Words = Vector<uint64_t, kLanes<float>>;
+  const auto low = __builtin_convertvector(__builtin_bit_cast(Words, sum), Vector<uint32_t>);
+  const auto magnitude = bit_cast<Vector<int32_t>>(result) & INT32_MAX;
+  const auto is_subnormal = (magnitude > 0) & (magnitude <= 1 << 23);
+  if (true_lanes((low << 3 == 1U << 31) | is_subnormal) != 0) [[unlikely]] {
+    result = generate<Vector<float>>([&](int i) { return __builtin_fmaf(a[i], b[i], c[i]); });
+  }
+  return result;
+#endif
+}
+
 // True in the lanes where neither is NaN.
 template <class V>
 TORCH_PADDLE_INLINE auto ordered_lanes(V a, V b) {

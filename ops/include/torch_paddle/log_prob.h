@@ -15,8 +15,8 @@ struct LogProbOptions {
   bool check = true;
 };
 
-/// Each token's log-probability under its row of `logits`, in which it is differentiable. A
-/// negative token is padding, and gives 0.
+/// Each token's log-probability under its row of `logits`, in which it is differentiable. `tokens`
+/// has one for each row, or a last dimension of several. A negative token is padding, and gives 0.
 C10_EXPORT at::Tensor log_prob(const at::Tensor& logits, const at::Tensor& tokens,
                                const LogProbOptions& options = {});
 

@@ -128,11 +128,37 @@ struct Normalizer {
   double surprise;  // the mean of -log2(a token's weight), if the entropy was asked for
 };
 
+// The tokens to be scored. A negative one is padding, and so is a row of nothing else.
+struct GivenTokens {
+  Setting all;    // row after row
+  int count = 1;  // in each row; it may be zero
+
+  // A token past the end becomes `categories`, and padding becomes -1.
+  [[nodiscard]] TORCH_PADDLE_INLINE int at(int64_t row, int place, int categories) const {
+    return clamp_token(setting_at(all, (row * count) + place), categories);
+  }
+
+  TORCH_PADDLE_INLINE static int clamp_token(double token, int categories) {
+    return static_cast<int>(lesser<double>(greater<double>(token, -1), categories));
+  }
+
+  // The largest of a row's tokens tells whether the row is padding, or has one past the end. This
+  // looks at the places `first`, `first` + `step` and so on.
+  [[nodiscard]] TORCH_PADDLE_INLINE int largest(int64_t row, int categories, int first = 0,
+                                                int step = 1) const {
+    int result = count > 0 ? -1 : 0;
+    for (int place = first; place < count; place += step) {
+      result = greater(result, at(row, place, categories));
+    }
+    return result;
+  }
+};
+
 // A bad row's results are NaN.
 struct LogProbArgs {
   TokenRows rows;
   Setting temperature;
-  Setting tokens;
+  GivenTokens tokens;
   void* logprobs;
   void* entropies;  // or null
   Normalizer* normalizers;
@@ -157,8 +183,8 @@ constexpr bool kHoldsProbabilities = std::is_same_v<Args, TopPArgs>;
 struct LogProbBackwardArgs {
   TokenRows rows;
   Setting temperature;
-  Setting tokens;
-  Setting logprob_grads;
+  GivenTokens tokens;
+  Setting logprob_grads;  // one for each of the tokens
   Setting entropy_grads;
   const Normalizer* normalizers;
   void* gradient;  // of the values' own type

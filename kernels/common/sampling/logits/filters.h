@@ -8,11 +8,12 @@
 //   find(value, skip)                   the first token with that value, after `skip` others
 //   kth_largest(k)                      a floor that keeps the k largest values and their ties
 //   mass_from(quantizer, floor)         the sum of the kept tokens' shares
-//   moments(quantizer, floor, both)     the sum of their Moments, or only of the first
+//   normalize(temperature, floor, with_entropy)    their Normalizer, as logsumexp.h defines it
 //   find_cut(quantizer, nucleus)        its Cut
 //   draw(gumbel, floor)                 the kept token with the highest score; the first of equals
 //   mark(floor, words)                  writes a bit for each token
 //   top_tokens(n, values, tokens)       writes up to n in order, and returns how many are allowed
+//   largest_token(given, index)         what GivenTokens::largest gives
 //   for_each(count, work)               calls `work` once for each number below `count`
 //
 // If kRejects, the Row draws from a nucleus by rejection sampling, and also has
@@ -53,7 +54,6 @@ template <class Real>
 struct Cut {
   Real value;
   uint64_t above;  // the weight of the larger values
-  uint64_t mass;   // the same, with this value's tokens
 };
 
 TORCH_PADDLE_INLINE bool is_fraction(double value) {
@@ -139,7 +139,6 @@ template <class Real>
 struct Floors {
   Real top_k;
   Real all;
-  uint64_t mass;  // of the tokens from `all` on, or zero if it is not known
 };
 
 // For a good row with a positive temperature. Top-p is left out unless `with_top_p`.
@@ -157,10 +156,7 @@ TORCH_PADDLE_ROW_STEP auto find_floors(Row& row, int categories, const RowFilter
     const uint64_t total = row.mass_from(quantizer, floors.top_k);
     const Cut<Real> cut =
         row.find_cut(quantizer, {floors.top_k, total, nucleus_mass(total, filters.top_p)});
-    if (cut.value >= floors.all) {
-      floors.all = cut.value;
-      floors.mass = cut.mass;
-    }
+    floors.all = greater(floors.all, cut.value);
   }
   return floors;
 }

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
-#include <utility>
 
 #include "kernels/common/floats.h"
 #include "kernels/common/portable.h"
@@ -26,11 +24,14 @@ struct Scale {
   }
 };
 
+// A row's Scale depends on a maximum of at least this magnitude only through its origin.
+constexpr double kLeastUsualTop = 0x1p-60;
+
 // From a logit to the base-2 logarithm of its weight, where `top` weighs 1. `temperature` > 0.
 template <class Real>
 TORCH_PADDLE_INLINE Scale<Real> logit_scale(Real top, double temperature) {
   const double magnitude = greater(top, -top);
-  const double if_cold = magnitude < 0x1p-60 ? 0x1p60 : 1;
+  const double if_cold = magnitude < kLeastUsualTop ? 0x1p60 : 1;
   const double if_hot = temperature > 0x1p30 ? 0x1p-60 : 1;
   const double stretch = temperature < 1 ? if_cold : if_hot;
   // Zero or infinity would turn a masked token or the top one into NaN.
@@ -59,22 +60,18 @@ constexpr float kLeastExponent = -64;
 // taken for all, so that their long chains overlap.
 template <class Words, class Floats, int count>
 TORCH_PADDLE_INLINE void raise_two_to(Floats (&z)[count], float unit = 1) {
-  const auto for_all = [](const auto& step) {
-    [&]<int... i>(std::integer_sequence<int, i...>) {
-      (step(i), ...);
-    }(std::make_integer_sequence<int, count>{});
-  };
   constexpr float kRounder = 0x1.8p23F;
   Floats whole[count];
   Floats power[count];
-  for_all([&](int i) { whole[i] = z[i] + kRounder; });
-  for_all([&](int i) { z[i] -= whole[i] - kRounder; });
-  for_all([&](int i) { power[i] = (0x1.3cea88p-7F * unit) + (z[i] * (0x1.5bba14p-10F * unit)); });
-  for_all([&](int i) { power[i] = (0x1.c6b752p-5F * unit) + (z[i] * power[i]); });
-  for_all([&](int i) { power[i] = (0x1.ebf9bcp-3F * unit) + (z[i] * power[i]); });
-  for_all([&](int i) { power[i] = (0x1.62e42ap-1F * unit) + (z[i] * power[i]); });
-  for_all([&](int i) { power[i] = unit + (z[i] * power[i]); });
-  for_all([&](int i) {
+  unroll<count>([&](int i) { whole[i] = z[i] + kRounder; });
+  unroll<count>([&](int i) { z[i] -= whole[i] - kRounder; });
+  unroll<count>(
+      [&](int i) { power[i] = (0x1.3cea88p-7F * unit) + (z[i] * (0x1.5bba14p-10F * unit)); });
+  unroll<count>([&](int i) { power[i] = (0x1.c6b752p-5F * unit) + (z[i] * power[i]); });
+  unroll<count>([&](int i) { power[i] = (0x1.ebf9bcp-3F * unit) + (z[i] * power[i]); });
+  unroll<count>([&](int i) { power[i] = (0x1.62e42ap-1F * unit) + (z[i] * power[i]); });
+  unroll<count>([&](int i) { power[i] = unit + (z[i] * power[i]); });
+  unroll<count>([&](int i) {
     z[i] = bit_cast<Floats>(bit_cast<Words>(power[i]) + (bit_cast<Words>(whole[i]) << 23));
   });
 }
@@ -85,33 +82,10 @@ TORCH_PADDLE_INLINE float two_to_the(float z) {
   return values[0];
 }
 
-// The same in float64, to its last few bits. The types are scalars, or vectors of them.
-template <class Words, class Doubles>
-TORCH_PADDLE_INLINE Doubles precise_two_to_the(Doubles z) {
-  constexpr double kRounder = 0x1.8p52;
-  const Doubles whole = z + kRounder;
-  const Doubles x = (z - (whole - kRounder)) * kLn2;
-  Doubles power = Doubles{} + 1.0;
-  [&]<int... i>(std::integer_sequence<int, i...>) {
-    ((power = 1.0 + (x * (1.0 / (sizeof...(i) - i)) * power)), ...);
-  }(std::make_integer_sequence<int, 12>{});
-  return bit_cast<Doubles>(bit_cast<Words>(power) + (bit_cast<Words>(whole) << kMantissaBits));
-}
-
-TORCH_PADDLE_INLINE double two_to_the(double z) {
-  return precise_two_to_the<uint64_t>(z);
-}
-
 // The share of a weight of 1 is 2^kShareBits, unless the row has more than kShareTokens tokens.
 constexpr int kShareBits = 42;
 constexpr int kShareTokens = 1 << 20;
 constexpr int kMostShareBits = 47;
-
-// What a token adds to a log-probability's sum, and to the entropy's, in fixed point.
-struct Moments {
-  uint64_t mass;
-  uint64_t moment;  // the mass times -log2(weight)
-};
 
 // Maps a token's value to its share: its weight in fixed point, so that sums are exact.
 template <class Real>
@@ -124,13 +98,6 @@ struct Quantizer {
   TORCH_PADDLE_INLINE uint64_t operator()(Real value) const {
     const auto z = static_cast<float>(greater<Real>(scale(value), kLeastExponent));
     return static_cast<uint64_t>((exponential ? two_to_the(z) : z) * unit);
-  }
-
-  // For a logit. A float's mass is its share, and a double's is as precise as a double.
-  [[nodiscard]] TORCH_PADDLE_INLINE Moments moments(Real value) const {
-    const Real z = greater<Real>(scale(value), kLeastExponent);
-    const Real mass = two_to_the(z) * unit;
-    return {.mass = static_cast<uint64_t>(mass), .moment = static_cast<uint64_t>(mass * -z)};
   }
 
   // The floor that keeps every token.

@@ -14,14 +14,6 @@ struct Pick {
   double score;
 };
 
-template <class Real>
-TORCH_PADDLE_INLINE void write_pick(const Draws& draws, int64_t row, Pick pick) {
-  draws.tokens[row] = pick.token;
-  if (draws.scores != nullptr) {
-    static_cast<Real*>(draws.scores)[row] = static_cast<Real>(pick.score);
-  }
-}
-
 // Draws among the tokens that `floors` keeps, within the nucleus of those that top-k keeps.
 // This is rejection sampling, which needs no top-p threshold: a draw inside the nucleus is
 // accepted, and one outside raises the floor. The masses of the groups' maxima mostly settle which
@@ -83,9 +75,8 @@ TORCH_PADDLE_ROW_STEP Pick pick_token(Row& row, const SampleArgs& args, int64_t 
 
   const double temperature = processed ? filters.temperature : 1;
   const Normalizer normalizer =
-      normalize(row, categories, temperature, processed ? floors.all : -kLargest<Real>, false,
-                processed ? floors.mass : 0);
-  return {.token = token, .score = log_probability(normalizer, temperature, row.value(token))};
+      row.normalize(temperature, processed ? floors.all : -kLargest<Real>, false);
+  return {.token = token, .score = log_softmax(normalizer, temperature)(row.value(token))};
 }
 
 // Paddle's top_p_sampling, which walks the tokens by falling probability and rising index.
@@ -126,7 +117,13 @@ template <class Row, class Args>
   requires requires(Args args) { args.draws; }
 TORCH_PADDLE_ROW_STEP bool finish_row(Row& row, const Args& args, int64_t index) {
   const Pick pick = pick_token(row, args, index);
-  row.for_each(1, [&](int) { write_pick<decltype(row.top())>(args.draws, index, pick); });
+  row.for_each(1, [&](int) {
+    using Real = decltype(row.top());
+    args.draws.tokens[index] = pick.token;
+    if (args.draws.scores != nullptr) {
+      static_cast<Real*>(args.draws.scores)[index] = static_cast<Real>(pick.score);
+    }
+  });
   return pick.token != args.rows.categories;
 }
 

@@ -4,8 +4,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <type_traits>
-#include <utility>
 
 #include "kernels/common/sampling/logits/filters.h"
 #include "kernels/cpu/sampling/logits/group_maxima.h"
@@ -49,24 +47,6 @@ struct Shares {
   }
 };
 
-// The same for the masses of float64 logits, which need all 64 bits.
-struct PreciseShares {
-  static constexpr int kMostTerms = 256;
-
-  Vector<int64_t> values;
-
-  TORCH_PADDLE_INLINE static PreciseShares of(Vector<double> coarse) {
-    return {__builtin_convertvector(coarse * double{1 << kLowBits}, Vector<int64_t>)};
-  }
-
-  TORCH_PADDLE_INLINE void add(const PreciseShares& other) { values += other.values; }
-  [[nodiscard]] TORCH_PADDLE_INLINE uint64_t lane(int index) const { return values[index]; }
-};
-
-template <class Real>
-using MomentShares =
-    std::conditional_t<std::is_same_v<Real, double>, PreciseShares, Shares<kLanes<float>>>;
-
 // `scale(i)` is the Scale for vector i.
 template <class Real, class ScaleOf>
 TORCH_PADDLE_INLINE Group<Real> exponents_of(const Group<Real>& values, const ScaleOf& scale,
@@ -77,33 +57,6 @@ TORCH_PADDLE_INLINE Group<Real> exponents_of(const Group<Real>& values, const Sc
     group.vectors[i] = larger_lanes(scale(i)(values.vectors[i]), Vector<Real>{} + least);
   }
   return group;
-}
-
-TORCH_PADDLE_INLINE Vector<float> weights_of(Vector<float> exponents) {
-  Vector<float> weights[] = {exponents};
-  raise_two_to<Vector<uint32_t>>(weights);
-  return weights[0];
-}
-
-TORCH_PADDLE_INLINE Vector<double> weights_of(Vector<double> exponents) {
-  return precise_two_to_the<Vector<uint64_t>>(exponents);
-}
-
-template <class Real>
-TORCH_PADDLE_INLINE Group<Real> weights_of(const Group<Real>& exponents) {
-  Group<Real> weights;
-#pragma GCC unroll 16
-  for (int i = 0; i < Group<Real>::kVectors; ++i) {
-    weights.vectors[i] = exponents.vectors[i];
-  }
-  if constexpr (std::is_same_v<Real, float>) {
-    raise_two_to<Vector<uint32_t>>(weights.vectors);
-  } else {
-    for (Vector<double>& each : weights.vectors) {
-      each = weights_of(each);
-    }
-  }
-  return weights;
 }
 
 // The shares of a group, as a Quantizer gives them.
@@ -128,23 +81,12 @@ TORCH_PADDLE_INLINE auto weigh_group(const Group<Real>& group, const ScaleOf& sc
   return shares;
 }
 
-// Calls `add(i, mass, moment)` with the Moments of each vector of a group.
-template <class Real, class ScaleOf, class Add>
-TORCH_PADDLE_INLINE void add_moments(const Group<Real>& group, const ScaleOf& scale, float unit,
-                                     const Add& add) {
-  const Group<Real> exponents = exponents_of(group, scale);
-  const Group<Real> weights = weights_of(exponents);
-#pragma GCC unroll 16
-  for (int i = 0; i < Group<Real>::kVectors; ++i) {
-    const Vector<Real> coarse = weights.vectors[i] * Real{unit / (1 << kLowBits)};
-    add(i, MomentShares<Real>::of(coarse), MomentShares<Real>::of(coarse * -exponents.vectors[i]));
-  }
-}
-
 // Two sums, which a pass over groups keeps in registers.
-template <class Real, class Part = Shares<kLanes<Real>>>
+template <class Real>
 class TwoSums {
  public:
+  using Part = Shares<kLanes<Real>>;
+
   Part first{};
   Part second{};
 
@@ -205,19 +147,23 @@ template <bool exponential, bool two_sums, class Real>
   return sums.totals();
 }
 
-// Runs `pass(begin, end)`, which gives two sums, over all spans. It reads the groups from `floor`
-// on.
+// Runs `pass(begin, end)` over all spans. It reads the groups from `floor` on.
 template <class Real, class Pass>
-std::array<uint64_t, 2> sum_spans(const TokenGroups<Real>& groups, Real floor, const Pass& pass) {
+void for_spans(const TokenGroups<Real>& groups, Real floor, const Pass& pass) {
   // Threads pay only if many groups are read, which a few spans are taken to show.
   int reaching = 0;
   for (int span = 0; groups.threads().count > 1 && span < groups.spans(); span += 8) {
     reaching += 8 * std::popcount(groups.span(span).at_least(floor));
   }
+  parallel_for(groups.threads(), groups.spans(), reaching > 512 ? 8 : groups.spans(), pass);
+}
+
+// The same for a pass that gives two sums.
+template <class Real, class Pass>
+std::array<uint64_t, 2> sum_spans(const TokenGroups<Real>& groups, Real floor, const Pass& pass) {
   std::atomic<uint64_t> first = 0;
   std::atomic<uint64_t> second = 0;
-  const int grain = reaching > 512 ? 8 : groups.spans();
-  parallel_for(groups.threads(), groups.spans(), grain, [&](int begin, int end) {
+  for_spans(groups, floor, [&](int begin, int end) {
     const auto sums = pass(begin, end);
     first += sums[0];
     second += sums[1];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
@@ -10,18 +11,46 @@
 #include <utility>
 
 #include "kernels/common/sampling/logits/args.h"
-#include "kernels/common/sampling/logits/gumbel_max.h"
+#include "kernels/common/sampling/logits/logsumexp.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/simd.h"
 #include "kernels/cpu/runtime/threads.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
-// Maxima are scanned a span at a time, which gives one bit for each group.
-constexpr int kSpanGroups = 32;
-constexpr int kSpanTokens = kSpanGroups * kGroupTokens;
 // Fewer spans than this are not worth a thread.
 constexpr int kSpanGrain = 32;
+
+// Infinity in the lanes whose bit is set, and minus infinity in the others.
+template <class Real>
+TORCH_PADDLE_INLINE Vector<Real> lane_limits(uint32_t bits) {
+  constexpr int kCount = kLanes<Real>;
+  if constexpr (kIsa == Isa::kAvx512) {
+    using Bits = Vector<Ordinal<Real>>;
+    const Bits own = generate<Bits>([](int lane) { return 1 << lane; });
+    return (own & static_cast<int32_t>(bits)) != 0 ? Vector<Real>{} + kInfinity<Real>
+                                                   : Vector<Real>{} - kInfinity<Real>;
+  } else {
+    // Without mask registers, a table spares the vector units three instructions.
+    alignas(kCacheLine) static constexpr auto kLimits = [] {
+      std::array<Real, kCount << kCount> limits{};
+      for (int i = 0; i < std::ssize(limits); ++i) {
+        limits[i] = ((i / kCount >> (i % kCount)) & 1) != 0 ? kInfinity<Real> : -kInfinity<Real>;
+      }
+      return limits;
+    }();
+    return load<Vector<Real>>(&kLimits[size_t{bits % (1U << kCount)} * kCount]);
+  }
+}
+
+// Lane i becomes minus infinity unless bit `first` + i of `bits` is set. A NaN that stays becomes
+// infinity, which makes a row just as bad.
+template <class Real>
+TORCH_PADDLE_INLINE Vector<Real> keep_lanes(Vector<Real> values, const void* bits, size_t first) {
+  using Piece = std::conditional_t<(kLanes<Real> > 8), uint16_t, uint8_t>;
+  const auto piece = load<Piece>(static_cast<const uint8_t*>(bits) + (first / 8));
+  return smaller_lanes(values, lane_limits<Real>(piece >> (first % 8)));
+}
 
 // 32 values in registers: the tokens of a group, or the maxima of a span.
 template <class Real>
@@ -51,19 +80,11 @@ struct Group {
     }
   }
 
-  // Token i becomes minus infinity unless bit i of `word` is set. The template's arguments are
-  // those with which the group was read.
-  template <bool in_order = true, class T = Real>
-  TORCH_PADDLE_INLINE void keep(uint32_t word) {
-    using Bits = Vector<Ordinal<Real>>;
-    const Bits all = Bits{} + static_cast<int32_t>(word);
+  // Token i becomes minus infinity unless bit i of the word is set.
+  TORCH_PADDLE_INLINE void keep(const uint32_t* word) {
 #pragma GCC unroll 16
     for (int i = 0; i < kVectors; ++i) {
-      const auto own = generate<Bits>([&](int lane) {
-        const int paired = (i / 2 * 2 * kLanes<Real>)+(2 * lane) + (i % 2);
-        return 1U << (!in_order && std::is_same_v<T, BFloat16> ? paired : (i * kLanes<Real>)+lane);
-      });
-      vectors[i] = (all & own) == own ? vectors[i] : Vector<Real>{} - kInfinity<Real>;
+      vectors[i] = keep_lanes<Real>(vectors[i], word, i * kLanes<Real>);
     }
   }
 
@@ -145,38 +166,48 @@ constexpr int pair_member(int lane) {
          (((2 * (pair % kPairs)) + member) * kUnit) + (lane % kUnit);
 }
 
-// Divides the lanes among the maxima of `count` groups. When there are as many groups as
-// lanes, lane i holds that of group i. `ordered` loses a lane that meets NaN.
-template <int count, bool masked, class T, class Real = Wide<T>>
-TORCH_PADDLE_INLINE Vector<Real> merge_maxima(const T* from, const uint32_t* words,
-                                              Vector<Ordinal<Wide<T>>>& ordered) {
+// Divides the lanes among the maxima of `count` groups from `first` on. When there are as many
+// groups as lanes, lane i holds that of group `first` + i. That of group i is in some lane of
+// `fold(i)`.
+template <int count, class Real, class Fold>
+TORCH_PADDLE_INLINE Vector<Real> merge_maxima(const Fold& fold, int64_t first) {
   if constexpr (count == 1) {
-    prefetch_ahead(from);
-    Group<Real> group;
-    group.template read</*in_order=*/false>(from);
-    if constexpr (masked) {
-      group.template keep</*in_order=*/false, T>(*words);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < Group<Real>::kVectors; i += 2) {
-      ordered &= ordered_lanes(group.vectors[i], group.vectors[i + 1]);
-    }
-    return group.largest();
+    return fold(first);
   } else {
-    constexpr int kHalf = count / 2;
-    const Vector<Real> a = merge_maxima<kHalf, masked>(from, words, ordered);
-    const Vector<Real> b = merge_maxima<kHalf, masked>(from + (kHalf * kGroupTokens),
-                                                       words + (masked ? kHalf : 0), ordered);
+    const Vector<Real> a = merge_maxima<count / 2, Real>(fold, first);
+    const Vector<Real> b = merge_maxima<count / 2, Real>(fold, first + (count / 2));
     return larger_lanes(shuffle<kLanes<Real>, pair_member<Real, count, 0>>(a, b),
                         shuffle<kLanes<Real>, pair_member<Real, count, 1>>(a, b));
   }
 }
 
-// Returns whether there is no NaN. If `masked`, `words` has one for each group.
+// Reads a group, in any order, for a pass that reads on. If `masked`, `words` has one for each.
+template <bool masked, class T>
+TORCH_PADDLE_INLINE Group<Wide<T>> read_ahead(const T* values, const uint32_t* words,
+                                              int64_t index) {
+  prefetch_ahead(values + (index * kGroupTokens));
+  Group<Wide<T>> group;
+  group.template read</*in_order=*/masked>(values + (index * kGroupTokens));
+  if constexpr (masked) {
+    group.keep(words + index);
+  }
+  return group;
+}
+
+// Returns whether it found NaN.
 template <bool masked, class T, class Real>
 [[gnu::noinline]] bool fill_maxima(const T* values, const uint32_t* words, int begin, int end,
                                    Real* maxima) {
   auto ordered = ~Vector<Ordinal<Real>>{};
+  const auto fold = [&](int64_t index) __attribute__((always_inline)) {
+    const Group<Real> group = read_ahead<masked>(values, words, index);
+    // A mask leaves no NaN.
+#pragma GCC unroll 16
+    for (int i = 0; i < (masked ? 0 : Group<Real>::kVectors); i += 2) {
+      ordered &= ordered_lanes(group.vectors[i], group.vectors[i + 1]);
+    }
+    return group.largest();
+  };
   int index = begin;
   for (; index + kLanes<Real> <= end; index += kLanes<Real>) {
     // A grammar often blocks nearly everything, and those logits are not even read.
@@ -184,19 +215,16 @@ template <bool masked, class T, class Real>
         std::reduce(words + index, words + index + kLanes<Real>, 0U, std::bit_or{}) == 0) {
       store(maxima + index, Vector<Real>{} - kInfinity<Real>);
     } else {
-      store(maxima + index,
-            merge_maxima<kLanes<Real>, masked>(values + (index * kGroupTokens),
-                                               words + (masked ? index : 0), ordered));
+      store(maxima + index, merge_maxima<kLanes<Real>, Real>(fold, index));
     }
   }
   for (; index < end; ++index) {
-    maxima[index] = largest_lane(merge_maxima<1, masked>(values + (index * kGroupTokens),
-                                                         words + (masked ? index : 0), ordered));
+    maxima[index] = largest_lane(fold(index));
   }
-  return true_lanes(~ordered) == 0;
+  return true_lanes(~ordered) != 0;
 }
 
-// Only the pass that finds the maxima is compiled for each element type.
+// Only the passes that read every token are compiled for each element type.
 template <class Real>
 class TokenGroups {
  public:
@@ -204,21 +232,40 @@ class TokenGroups {
       : rows_(rows),
         threads_(threads),
         whole_groups_(rows.categories / kGroupTokens),
-        spans_(static_cast<int>(ceil_div(rows.categories, kSpanTokens))),
+        spans_(count_spans(rows.categories)),
         maxima_(make_scratch<Real>(int64_t{spans_} * kSpanGroups)),
         words_(make_scratch<uint32_t>(rows.mask.kind == MaskKind::kNone ? 0 : whole_groups_ + 1)) {
     std::fill_n(maxima_.get(), spans_ * kSpanGroups, -kInfinity<Real>);
     std::ranges::fill(tail_, -kInfinity<Real>);
   }
 
-  void open(int64_t row) {
-    if (words_) {
-      fill_words(row_mask(rows_, row));
-    }
-    with_element_type([&]<class T> {
-      next_values_ = row_values<T>(rows_, lesser(row + 1, rows_.count - 1));
-      find_maxima(row_values<T>(rows_, row));
+  // Starts on a row. `pass(begin, end)` is called for ranges of spans. It must find their maxima,
+  // and return whether it found NaN, as fill_spans does.
+  template <class Pass>
+  void open(int64_t row, const Pass& pass) {
+    start_row(row);
+    std::atomic<bool> found_nan = false;
+    parallel_for(threads_, spans_, kSpanGrain, [&](int begin, int end) {
+      if (pass(begin, end)) {
+        found_nan = true;
+      }
     });
+    Vector<Real> largest = span(0).largest();
+    for (int index = 1; index < spans_; ++index) {
+      largest = larger_lanes(largest, span(index).largest());
+    }
+    top_ = found_nan ? quiet_nan<Real>() : largest_lane(largest);
+  }
+
+  TORCH_PADDLE_INLINE bool fill_spans(int begin, int end) {
+    const bool found_nan = with_element_type([&]<class T> {
+      auto* fill = words_ ? fill_maxima<true, T, Real> : fill_maxima<false, T, Real>;
+      return fill(static_cast<const T*>(values_), words_.get(), begin * kSpanGroups,
+                  lesser(end * kSpanGroups, whole_groups_), maxima_.get());
+    });
+    const bool has_tail = end == spans_ && rows_.categories % kGroupTokens != 0;
+    return (has_tail && fill_maxima<false>(tail_, nullptr, 0, 1, maxima_.get() + whole_groups_)) ||
+           found_nan;
   }
 
   // Makes the open row bad if it has a negative value.
@@ -245,6 +292,7 @@ class TokenGroups {
   [[nodiscard]] const Threads& threads() const { return threads_; }
   // Padded with minus infinity to whole spans.
   [[nodiscard]] const Real* maxima() const { return maxima_.get(); }
+  [[nodiscard]] Real* maxima() { return maxima_.get(); }
 
   [[nodiscard]] TORCH_PADDLE_INLINE Group<Real> span(int index) const {
     return Group<Real>::at(maxima() + (index * kSpanGroups));
@@ -258,9 +306,12 @@ class TokenGroups {
       return group;
     }
     with_element_type([&]<class T>() __attribute__((always_inline)) {
-      group.template read<in_order>(static_cast<const T*>(values_) + (index * kGroupTokens));
+      const T* values = static_cast<const T*>(values_) + (index * kGroupTokens);
       if (words_) {
-        group.template keep<in_order, T>(words_[index]);
+        group.template read</*in_order=*/true>(values);
+        group.keep(&words_[index]);
+      } else {
+        group.template read<in_order>(values);
       }
     });
     return group;
@@ -281,6 +332,10 @@ class TokenGroups {
       visit(index, group<in_order>(index));
     }
   }
+
+  [[nodiscard]] int whole_spans() const { return whole_groups_ / kSpanGroups; }
+  // The mask's word for each group, or null.
+  [[nodiscard]] const uint32_t* words() const { return words_.get(); }
 
   // The groups that can be read where they lie: all but a ragged one, or none if there is a mask.
   [[nodiscard]] int plain_groups() const { return words_ ? 0 : whole_groups_; }
@@ -318,33 +373,21 @@ class TokenGroups {
     }
   }
 
-  template <class T>
-  void find_maxima(const T* values) {
-    values_ = values;
-    std::atomic<bool> ordered = true;
-    parallel_for(threads_, spans_, kSpanGrain, [&](int begin, int end) {
-      auto* fill = words_ ? fill_maxima<true, T, Real> : fill_maxima<false, T, Real>;
-      if (!fill(values, words_.get(), begin * kSpanGroups, lesser(end * kSpanGroups, whole_groups_),
-                maxima_.get())) {
-        ordered = false;
-      }
+  void start_row(int64_t row) {
+    if (words_) {
+      fill_words(row_mask(rows_, row));
+    }
+    with_element_type([&]<class T> {
+      const T* values = row_values<T>(rows_, row);
+      values_ = values;
+      next_values_ = row_values<T>(rows_, lesser(row + 1, rows_.count - 1));
+      copy_wide(values + (whole_groups_ * kGroupTokens), rows_.categories % kGroupTokens, tail_);
     });
-    if (const int rest = rows_.categories % kGroupTokens; rest != 0) {
-      copy_wide(values + (whole_groups_ * kGroupTokens), rest, tail_);
-      if (words_) {
-        auto last = Group<Real>::at(tail_);
-        last.keep(words_[whole_groups_]);
-        last.write(tail_);
-      }
-      if (!fill_maxima<false>(tail_, nullptr, 0, 1, maxima_.get() + whole_groups_)) {
-        ordered = false;
-      }
+    if (words_) {
+      auto last = Group<Real>::at(tail_);
+      last.keep(&words_[whole_groups_]);
+      last.write(tail_);
     }
-    Vector<Real> largest = span(0).largest();
-    for (int index = 1; index < spans_; ++index) {
-      largest = larger_lanes(largest, span(index).largest());
-    }
-    top_ = ordered ? largest_lane(largest) : quiet_nan<Real>();
   }
 
   const TokenRows& rows_;

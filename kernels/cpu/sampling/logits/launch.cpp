@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "kernels/common/sampling/logits/plan.h"
 #include "kernels/cpu/sampling/logits/row.h"
 #include "kernels/cpu/sampling/logits/short_draws.h"
 
@@ -21,11 +22,14 @@ constexpr int64_t kThreadCost = int64_t{kSpanGrain} * kSpanTokens;
 template <class Real, class Args>
 [[gnu::noinline]] bool run_row(TokenRow<Real>& row, const Args& args, int64_t index) {
   if constexpr (std::is_same_v<Args, LogProbArgs>) {
-    if (setting_at(args.tokens, index) < 0) {
+    if (row.largest_token(args.tokens, index) < 0) {
       return finish_row(row, args, index);
     }
   }
-  row.open(index);
+  const SumsPlan plan = plan_of(args);
+  const bool has_logprobs = plan.logprobs != Logprobs::kNone;
+  row.open(index, has_logprobs ? plan.needs(args.rows.categories, index).logsumexp_at : 0,
+           plan.with_entropy);
   if constexpr (kHoldsProbabilities<Args>) {
     row.refuse_negatives();
   }

@@ -3,6 +3,7 @@
 #include "kernels/common/sampling/logits/log_prob.h"
 #include "kernels/cpu/sampling/logits/fixed_point.h"
 #include "kernels/cpu/sampling/logits/launch.h"
+#include "kernels/cpu/sampling/logits/logsumexp.h"
 #include "kernels/cpu/sampling/logits/row_pack.h"
 
 namespace torch_paddle::kernels::cpu {
@@ -11,6 +12,33 @@ namespace {
 
 // Threads divide rows into pieces of this many tokens.
 constexpr int kPiece = 16384;
+
+TORCH_PADDLE_INLINE Vector<float> weights_of(Vector<float> exponents) {
+  Vector<float> weights[] = {exponents};
+  raise_two_to<Vector<uint32_t>>(weights);
+  return weights[0];
+}
+
+TORCH_PADDLE_INLINE Vector<double> weights_of(Vector<double> exponents) {
+  return precise_two_to_the<VectorMath>(exponents);
+}
+
+template <class Real>
+TORCH_PADDLE_INLINE Group<Real> weights_of(const Group<Real>& exponents) {
+  Group<Real> weights;
+#pragma GCC unroll 16
+  for (int i = 0; i < Group<Real>::kVectors; ++i) {
+    weights.vectors[i] = exponents.vectors[i];
+  }
+  if constexpr (std::is_same_v<Real, float>) {
+    raise_two_to<Vector<uint32_t>>(weights.vectors);
+  } else {
+    for (Vector<double>& each : weights.vectors) {
+      each = weights_of(each);
+    }
+  }
+  return weights;
+}
 
 template <class T, class Real = Wide<T>>
 TORCH_PADDLE_INLINE void write_group(const RowGradient<Real>& gradient, const Group<Real>& logits,
@@ -23,7 +51,7 @@ TORCH_PADDLE_INLINE void write_group(const RowGradient<Real>& gradient, const Gr
   }
 }
 
-// Writes the gradient of a row's tokens in [begin, end), apart from the given token's own term.
+// Writes the gradient of a row's tokens in [begin, end), apart from the given tokens' own terms.
 template <class T, class Real = Wide<T>>
 TORCH_PADDLE_INLINE void write_tokens(const RowGradient<Real>& gradient, const T* logits,
                                       const RowMask& mask, int begin, int end, T* out) {
@@ -32,7 +60,8 @@ TORCH_PADDLE_INLINE void write_tokens(const RowGradient<Real>& gradient, const T
     prefetch_ahead(logits + first);
     auto group = Group<Real>::at(logits + first);
     if (mask.kind != MaskKind::kNone) {
-      group.keep(mask_word(mask, first / kGroupTokens));
+      const uint32_t word = mask_word(mask, first / kGroupTokens);
+      group.keep(&word);
     }
     write_group(gradient, group, out + first);
   }
@@ -53,62 +82,130 @@ TORCH_PADDLE_INLINE void write_tokens(const RowGradient<Real>& gradient, const T
   }
 }
 
-// Writes the pieces in [begin, end), of which a row has `pieces`. The coefficients of a pack of
-// rows are found together, because they are most of a short row's work.
+// The sum over a row's tokens that GradientInputs needs.
+[[gnu::noinline]] double sum_gradients(const LogProbBackwardArgs& args, int64_t row) {
+  double lanes[kGradientLanes] = {};
+  for (int lane = 0; lane < lesser(args.tokens.count, kGradientLanes); ++lane) {
+    lanes[lane] = lane_gradient(args, row, lane);
+  }
+  return add_by_halves(lanes);
+}
+
+// Overwrites the gradients of a live row's given tokens in the piece from `begin` on. `sums` has
+// room for a piece.
 template <class T, class Real = Wide<T>>
-void write_pieces(const LogProbBackwardArgs& args, int64_t pieces, int64_t begin, int64_t end) {
+[[gnu::noinline]] void write_given(const LogProbBackwardArgs& args, const GradientInputs& inputs,
+                                   const Scale<Real>& scale, int64_t row, int begin, double* sums) {
   const TokenRows& rows = args.rows;
-  for (int64_t first = begin / pieces; first * pieces < end; first += kPackRows) {
-    const RowPack pack(first, ceil_div(end, pieces) - first);
-    const auto temperatures = pack.read(args.temperature);
-    const auto of_logprob = pack.read(args.logprob_grads);
-    const auto of_entropy = pack.read(args.entropy_grads);
-    const auto given = pack.read(args.tokens);
-    ForEachRow<int> tokens;
-    ForEachRow<double> tops;
-    ForEachRow<double> weights;
-    ForEachRow<double> surprises;
-    ForEachRow<double> logits;
-    for (int row = 0; row < kPackRows; ++row) {
-      const Normalizer& own = args.normalizers[pack.index(row)];
-      tops[row] = own.top;
-      weights[row] = own.weight;
-      surprises[row] = own.surprise;
-      tokens[row] = live_token(given[row], own.weight, temperatures[row], rows.categories);
-      logits[row] = widen(row_values<T>(rows, pack.index(row))[greater(tokens[row], 0)]);
-    }
-    ForEachRow<Real> parts[6];
-    for (int row = 0; row < kPackRows; ++row) {
-      const auto own = coefficients_of<Real>({{tops[row], weights[row], surprises[row]},
-                                              temperatures[row],
-                                              of_logprob[row],
-                                              of_entropy[row],
-                                              logits[row]});
-      parts[0][row] = own.scale.stretch;
-      parts[1][row] = own.scale.origin;
-      parts[2][row] = own.scale.rate;
-      parts[3][row] = own.constant;
-      parts[4][row] = own.slope;
-      parts[5][row] = own.at_token;
-    }
-    for (int row = 0; row < pack.count(); ++row) {
-      const int64_t index = first + row;
-      const auto from = static_cast<int>(greater<int64_t>(begin - (index * pieces), 0) * kPiece);
-      const auto to =
-          static_cast<int>(lesser<int64_t>((end - (index * pieces)) * kPiece, rows.categories));
-      T* out = static_cast<T*>(args.gradient) + (index * rows.categories);
-      if (tokens[row] < 0) {
-        std::fill(out + from, out + to, narrow<T>(idle_gradient<Real>(weights[row])));
-        continue;
+  const auto for_each_given = [&](const auto& visit) {
+    for (int place = 0; place < args.tokens.count; ++place) {
+      if (const int token = args.tokens.at(row, place, rows.categories);
+          token >= begin && token - begin < kPiece) {
+        visit(token, sums[token - begin], (row * args.tokens.count) + place);
       }
-      const RowGradient<Real> gradient{{parts[0][row], parts[1][row], parts[2][row]},
-                                       parts[3][row],
-                                       parts[4][row],
-                                       parts[5][row]};
-      const RowMask mask = row_mask(rows, index);
-      write_tokens(gradient, row_values<T>(rows, index), mask, from, to, out);
-      if (tokens[row] >= from && tokens[row] < to && mask.allows(tokens[row])) {
-        out[tokens[row]] = narrow<T>(gradient.at_token);
+    }
+  };
+  for_each_given([](int, double& sum, int64_t) { sum = 0; });
+  for_each_given([&](int, double& sum, int64_t at) { sum += setting_at(args.logprob_grads, at); });
+  const T* logits = row_values<T>(rows, row);
+  const RowMask mask = row_mask(rows, row);
+  T* out = static_cast<T*>(args.gradient) + (row * rows.categories);
+  for_each_given([&](int token, double sum, int64_t) {
+    if (mask.allows(token)) {
+      out[token] = narrow<T>(inputs.of_given(scale, widen(logits[token]), sum));
+    }
+  });
+}
+
+// The coefficients of a pack of rows are found together, because they are most of a short row's
+// work. So is the gradient of a row's given token, where it has only one.
+template <class T, class Real = Wide<T>>
+class GradientPack : public RowPack {
+ public:
+  GradientPack(const LogProbBackwardArgs& args, int64_t first, int64_t count)
+      : RowPack(first, count),
+        args_(args),
+        temperatures_(read(args.temperature)),
+        of_entropy_(read(args.entropy_grads)) {
+    const TokenRows& rows = args.rows;
+    if (args.tokens.count == 1) {
+      largest_ = read(args.tokens, 0, rows.categories);
+      of_logprobs_ = read(args.logprob_grads);
+    } else {
+      for (int row = 0; row < this->count(); ++row) {
+        largest_[row] = args.tokens.largest(index(row), rows.categories);
+        of_logprobs_[row] = sum_gradients(args, index(row));
+      }
+    }
+    ForEachRow<Real> logits;
+    for (int row = 0; row < kPackRows; ++row) {
+      const Normalizer& own = args.normalizers[index(row)];
+      tops_[row] = own.top;
+      weights_[row] = own.weight;
+      surprises_[row] = own.surprise;
+      const int token = std::clamp(largest_[row], 0, rows.categories - 1);
+      logits[row] = widen(row_values<T>(rows, index(row))[token]);
+    }
+    for (int row = 0; row < kPackRows; ++row) {
+      // A sum starts from zero, which clears the sign of a zero.
+      of_logprobs_[row] += 0.0;
+      const GradientInputs own = inputs(row);
+      const auto gradient = own.coefficients<Real>();
+      stretches_[row] = gradient.scale.stretch;
+      origins_[row] = gradient.scale.origin;
+      rates_[row] = gradient.scale.rate;
+      constants_[row] = gradient.constant;
+      slopes_[row] = gradient.slope;
+      of_only_token_[row] = own.of_given(gradient.scale, logits[row], own.of_logprobs);
+    }
+  }
+
+  // Writes the piece from `begin` on.
+  TORCH_PADDLE_INLINE void write(int row, int begin, double* sums) const {
+    const TokenRows& rows = args_.rows;
+    const int end = lesser(begin + kPiece, rows.categories);
+    T* out = static_cast<T*>(args_.gradient) + (index(row) * rows.categories);
+    const int token = largest_[row];
+    if (!inputs(row).is_live(token, rows.categories)) {
+      std::fill(out + begin, out + end, narrow<T>(idle_gradient<Real>(weights_[row])));
+      return;
+    }
+    const RowGradient<Real> gradient{
+        {stretches_[row], origins_[row], rates_[row]}, constants_[row], slopes_[row]};
+    const RowMask mask = row_mask(rows, index(row));
+    write_tokens(gradient, row_values<T>(rows, index(row)), mask, begin, end, out);
+    if (args_.tokens.count > 1) {
+      write_given<T>(args_, inputs(row), Scale<Real>{gradient.scale}, index(row), begin, sums);
+    } else if (args_.tokens.count == 1 && token >= begin && token < end && mask.allows(token)) {
+      out[token] = narrow<T>(of_only_token_[row]);
+    }
+  }
+
+ private:
+  [[nodiscard]] TORCH_PADDLE_INLINE GradientInputs inputs(int row) const {
+    return {{tops_[row], weights_[row], surprises_[row]},
+            temperatures_[row],
+            of_logprobs_[row],
+            of_entropy_[row]};
+  }
+
+  const LogProbBackwardArgs& args_;
+  ForEachRow<double> temperatures_, of_entropy_, of_logprobs_{}, tops_, weights_, surprises_;
+  ForEachRow<int32_t> largest_{};
+  ForEachRow<Real> stretches_, origins_, rates_, constants_, slopes_, of_only_token_;
+};
+
+// Writes the pieces in [begin, end), of which a row has `pieces`.
+template <class T>
+void write_pieces(const LogProbBackwardArgs& args, int64_t pieces, int64_t begin, int64_t end) {
+  const auto sums =
+      make_scratch<double>(args.tokens.count > 1 ? lesser(args.rows.categories, kPiece) : 0);
+  for (int64_t first = begin / pieces; first * pieces < end; first += kPackRows) {
+    const GradientPack<T> pack(args, first, ceil_div(end, pieces) - first);
+    for (int row = 0; row < pack.count(); ++row) {
+      const int64_t start = (first + row) * pieces;
+      for (int64_t piece = greater(begin, start); piece < lesser(end, start + pieces); ++piece) {
+        pack.write(row, static_cast<int>(piece - start) * kPiece, sums.get());
       }
     }
   }
@@ -128,7 +225,10 @@ void log_prob_backward<Isa::TORCH_PADDLE_ISA>(const LogProbBackwardArgs& args,
       visit_float_type(args.rows.type, []<class T> { return &TORCH_PADDLE_ISA::write_pieces<T>; });
   // Starting a row costs about as much as this many tokens.
   constexpr int kRowCost = 64;
-  const int64_t grain = kPiece / lesser(kPiece, kRowCost + categories);
+  // And a given token about this many.
+  constexpr int kGivenCost = 16;
+  const int64_t grain =
+      kPiece / lesser(kPiece, kRowCost + categories + (kGivenCost * args.tokens.count));
   parallel_for(threads, args.rows.count * pieces, grain,
                [&](int64_t begin, int64_t end) { write(args, pieces, begin, end); });
 }

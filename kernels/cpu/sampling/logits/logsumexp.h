@@ -1,213 +1,347 @@
-// The pass that sums a row's Moments. Every log-probability takes one, and arithmetic bounds it.
+// The sums that kernels/common/sampling/logits/logsumexp.h defines, on vectors.
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
-#include <span>
-#include <utility>
+#include <type_traits>
 
-#include "kernels/cpu/sampling/logits/fixed_point.h"
+#include "kernels/common/sampling/logits/logsumexp.h"
+#include "kernels/cpu/sampling/logits/group_maxima.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
-// So many vectors go through the polynomial side by side, to hide its latency.
-constexpr int kChains = 8;
-constexpr int kStepGroups = kChains / Group<float>::kVectors;
+struct VectorMath {
+  template <class Real>
+  using Bits = Vector<ScalarMath::Bits<Real>>;
 
-// A light token's share is below 2^kLightBits, so that a step's fit into one word.
-constexpr int kLightBits = 29;
-
-// A sum of the integer parts of floats, of which each lane takes kChains at a time.
-template <bool light>
-class WholeParts {
- public:
-  // So many steps can be added up before a word overflows.
-  static constexpr int kMostSteps = light ? 1024 : 16;
-
-  TORCH_PADDLE_INLINE void add(const Vector<float> (&values)[kChains]) {
-    Words sum{};
-#pragma GCC unroll 8
-    for (const Vector<float>& value : values) {
-      // Rounding takes the multiples of 2^24 away. What is left is whole, or else positive.
-      const Vector<float> rounded = value + kRounder;
-      const Vector<float> rest = light ? value : value - (rounded - kRounder);
-      high_ += light ? Words{} : bit_cast<Words>(rounded);
-      sum += bit_cast<Words>(__builtin_convertvector(rest, Vector<int32_t>));
-    }
-    low_ += sum;
-    high_ += light ? sum >> 16 : Words{};
+  TORCH_PADDLE_INLINE static Vector<float> multiply_add(Vector<float> a, Vector<float> b,
+                                                        Vector<float> c) {
+    return fused_multiply_add(a, b, c);
   }
 
-  [[nodiscard]] TORCH_PADDLE_INLINE uint64_t total(uint32_t steps) const {
-    const Words high = light ? high_ : high_ - (steps * kChains * bit_cast<uint32_t>(kRounder));
-    // A light sum's low word has wrapped around, and the high one tells how often.
-    const auto low = bit_cast<Vector<int32_t>>(light ? low_ - (high_ << 16) : low_);
-    int64_t total = 0;
-    for (int lane = 0; lane < kLanes<float>; ++lane) {
-      total += (int64_t{high[lane]} << (light ? 16 : 24)) + low[lane];
-    }
-    return total;
+  TORCH_PADDLE_INLINE static Vector<double> multiply_add(Vector<double> a, Vector<double> b,
+                                                         Vector<double> c) {
+    return (a * b) + c;
   }
 
- private:
-  using Words = Vector<uint32_t>;
-  static constexpr float kRounder = 0x1p47F;
-  static_assert(kMostShareBits <= 47);
-
-  Words high_{};
-  Words low_{};
+  // Gives `b` where either is NaN.
+  template <class V>
+  TORCH_PADDLE_INLINE static V larger(V a, V b) {
+    return larger_lanes(a, b);
+  }
 };
 
-// Sums the listed groups, which come in whole steps, and prefetches the same ones of `next`. The
-// quantizer's stretch is 1.
-template <bool light, bool both, class T>
-[[gnu::noinline]] void add_listed(const T* values, const T* next, std::span<const int32_t> groups,
-                                  Quantizer<float> quantizer, std::array<uint64_t, 2>& sums) {
-  constexpr int kVectors = Group<float>::kVectors;
-  const auto [stretch, origin, rate] = quantizer.scale;
-  for (size_t at = 0; at < groups.size();) {
-    WholeParts<light> mass;
-    WholeParts<light> moment;  // NOLINT(misc-const-correctness): it is added to if `both`
-    uint32_t steps = 0;
-    for (; steps < mass.kMostSteps && at < groups.size(); ++steps, at += kStepGroups) {
-      Vector<float> exponents[kChains];
-      Vector<float> weights[kChains];
-#pragma GCC unroll 4
-      for (int i = 0; i < kStepGroups; ++i) {
-        const int64_t first = int64_t{groups[at + i]} * kGroupTokens;
-        prefetch_ahead</*locality=*/2>(next + first, 0);
-        Group<float> group;
-        group.read</*in_order=*/false>(values + first);
-#pragma GCC unroll 8
-        for (int j = 0; j < kVectors; ++j) {
-          weights[(i * kVectors) + j] = exponents[(i * kVectors) + j] =
-              larger_lanes((group.vectors[j] - origin) * rate, Vector<float>{} + kLeastExponent);
-        }
-      }
-      raise_two_to<Vector<uint32_t>>(weights, quantizer.unit);
-      mass.add(weights);
-      if constexpr (both) {
-#pragma GCC unroll 8
-        for (int i = 0; i < kChains; ++i) {
-          weights[i] *= -exponents[i];
-        }
-        moment.add(weights);
-      }
-    }
-    sums[0] += mass.total(steps);
-    sums[1] += both ? moment.total(steps) : 0;
+// Adds `count` values by halves.
+template <int count, int stride, class Real>
+TORCH_PADDLE_INLINE Vector<Real> add_vectors(const Real* values) {
+  if constexpr (stride == count) {
+    return load<Vector<Real>>(values);
+  } else {
+    return add_vectors<count, 2 * stride>(values) + add_vectors<count, 2 * stride>(values + stride);
   }
 }
 
-// Takes groups one by one, for those that need work before they can be summed.
-template <bool both>
-class StagedGroups {
- public:
-  StagedGroups(const Quantizer<float>& quantizer, std::array<uint64_t, 2>& sums)
-      : quantizer_(quantizer), sums_(sums) {}
+template <int count, class Real>
+TORCH_PADDLE_INLINE Real add_by_halves(const Real (&values)[count]) {
+  return sum_by_halves(add_vectors<count, kLanes<Real>>(values));
+}
 
-  TORCH_PADDLE_INLINE void add(const Group<float>& group, float floor) {
-    group.write(&values_[int64_t{count_} * kGroupTokens], floor);
-    if (++count_ == kMostGroups) {
-      flush();
+template <class Real>
+TORCH_PADDLE_INLINE SpanScale<Vector<Real>> in_every_lane(const SpanScale<Real>& scale) {
+  const Vector<Real> zero{};
+  return {scale.stretch - zero, scale.origin - zero, scale.rate - zero, scale.least - zero};
+}
+
+// The sums of a span's columns.
+template <bool with_entropy, class Real>
+struct Columns {
+  alignas(kCacheLine) Real masses[kSpanColumns];
+  alignas(kCacheLine) Real moments[with_entropy ? kSpanColumns : 1];
+
+  [[nodiscard]] TORCH_PADDLE_INLINE Moments<Vector<Real>> at(int column) const {
+    if constexpr (with_entropy) {
+      return {load<Vector<Real>>(masses + column), load<Vector<Real>>(moments + column)};
+    } else {
+      return {load<Vector<Real>>(masses + column), Vector<Real>{}};
     }
   }
 
-  [[gnu::noinline]] void flush() {
-    static constexpr auto kAll = [] {
-      std::array<int32_t, kMostGroups> all{};
-      std::iota(all.begin(), all.end(), 0);
-      return all;
-    }();
-    for (; count_ % kStepGroups != 0; ++count_) {
-      std::fill_n(&values_[int64_t{count_} * kGroupTokens], kGroupTokens, -kInfinity<float>);
+  TORCH_PADDLE_INLINE void set(int column, const Moments<Vector<Real>>& sums) {
+    store(masses + column, sums.mass);
+    if constexpr (with_entropy) {
+      store(moments + column, sums.moment);
     }
-    for (int i = 0; quantizer_.scale.stretch != 1 && i < count_ * kGroupTokens; ++i) {
-      values_[i] *= quantizer_.scale.stretch;
-    }
-    add_listed<false, both>(values_, values_, std::span(kAll).first(std::exchange(count_, 0)),
-                            quantizer_, sums_);
   }
 
- private:
-  static constexpr int kMostGroups = 64;
-
-  alignas(kCacheLine) float values_[kMostGroups * kGroupTokens];
-  int count_ = 0;
-  Quantizer<float> quantizer_;
-  std::array<uint64_t, 2>& sums_;
+  [[nodiscard]] TORCH_PADDLE_INLINE Moments<Real> total() const {
+    if constexpr (with_entropy) {
+      return {add_by_halves(masses), add_by_halves(moments)};
+    } else {
+      return {.mass = add_by_halves(masses)};
+    }
+  }
 };
 
-// The Moments from `floor` on, in some spans. Unless `both`, only the first is summed.
-template <bool both>
-[[gnu::noinline]] std::array<uint64_t, 2> sum_moments(const TokenGroups<float>& groups,
-                                                      Quantizer<float> quantizer, float floor,
-                                                      int begin, int end) {
-  // Few enough that the heavy groups are still in the cache after the light ones.
-  constexpr int kListSpans = 16;
-  std::array<uint64_t, 2> sums{};
-  StagedGroups<both> staged(quantizer, sums);
-  const auto [stretch, origin, rate] = quantizer.scale;
-  const int plain = floor > -kLargest<float> || stretch != 1 ? 0 : groups.plain_groups();
-  const int listed_end = greater(begin, lesser(end, plain / kSpanGroups));
-  const auto unit_bits = static_cast<float>(std::ilogb(quantizer.unit));
-  for (int first = begin; first < listed_end; first += kListSpans) {
-    int32_t light[(kListSpans + 1) * kSpanGroups];
-    int32_t heavy[(kListSpans + 1) * kSpanGroups];
-    int32_t* light_end = light;
-    int32_t* heavy_end = heavy;
-    const int stop = lesser(first + kListSpans, listed_end) * kSpanGroups;
-    for (int index = first * kSpanGroups; index < stop; index += kLanes<float>) {
-      // Near the threshold, a token's moment is less than 2^5 times its mass.
-      const auto bits = quantizer.scale(load<Vector<float>>(groups.maxima() + index)) + unit_bits;
-      const unsigned is_heavy = true_lanes(bits > kLightBits - (both ? 5 : 0) - 0.125F);
-      const auto indices = lane_indices<Vector<int32_t>>() + index;
-      heavy_end = append_lanes(heavy_end, indices, is_heavy);
-      light_end =
-          append_lanes(light_end, indices, true_lanes(bits > (both ? -8.0F : -1.0F)) & ~is_heavy);
-    }
-    while ((light_end - light) % kStepGroups != 0) {
-      *heavy_end++ = *--light_end;
-    }
-    while ((heavy_end - heavy) % kStepGroups != 0) {
-      staged.add(groups.group</*in_order=*/false>(*--heavy_end), floor);
-    }
-    groups.with_values([&](const auto* values, const auto* next) {
-      add_listed<true, both>(values, next, {light, light_end}, quantizer, sums);
-      add_listed<false, both>(values, next, {heavy, heavy_end}, quantizer, sums);
+// add_token, for a weight of factor * power.
+template <bool with_entropy, class V>
+TORCH_PADDLE_INLINE void add_tokens(Moments<V>& sums, V factor, V power, V gap) {
+  if constexpr (with_entropy) {
+    sums.moment = VectorMath::multiply_add(factor * power, gap, sums.moment);
+  }
+  // The product is exact, so fusing it only saves an instruction, where there is one.
+  sums.mass = with_entropy || kIsa == Isa::kBaseline
+                  ? sums.mass + (factor * power)
+                  : VectorMath::multiply_add(factor, power, sums.mass);
+}
+
+// Sums all tokens of span `index`, whose stretch is 1. The mass is NaN if a token is.
+//
+// It also finds the maxima of span `later`, which takes other units of the processor and overlaps
+// the wait for memory with the arithmetic. Those maxima may pass over NaN. Both spans are whole.
+template <bool with_entropy, bool masked, class T, class Real = Wide<T>>
+[[gnu::noinline]] Moments<Real> sum_whole_span(const T* row, const uint32_t* words, int64_t index,
+                                               const SpanScale<Real>& span, int64_t later,
+                                               Real* maxima) {
+  using V = Vector<Real>;
+  // A step takes so many vectors of columns. Only AVX-512 has the registers for more than a group.
+  constexpr int kWidth = kIsa == Isa::kAvx512 ? 2 : kGroupTokens / kColumnTokens / kLanes<Real>;
+  constexpr int kChains = kWidth * kColumnTokens;
+  constexpr size_t kStepColumns = size_t{kWidth} * kLanes<Real>;
+  constexpr size_t kSteps = kSpanColumns / kStepColumns;
+  constexpr int kStepGroups = kSpanGroups / kSteps;
+  const T* values = row + (index * kSpanTokens);
+  const auto* bits = reinterpret_cast<const uint8_t*>(words + (masked ? index * kSpanGroups : 0));
+  const SpanScale<V> scale = in_every_lane(span);
+
+  // Each step splits the powers for the next. A processor overlaps two short chains of dependent
+  // instructions far better than one long one.
+  V gaps[with_entropy ? kSteps + 1 : 1][kChains];
+  V powers[kSteps + 1][kChains];
+  V rests[kChains];
+  const auto split = [&](size_t step) __attribute__((always_inline)) {
+    const size_t column = step % kSteps * kStepColumns;
+    V own[kChains];
+    unroll<kChains>([&](size_t i) {
+      const size_t offset =
+          (i % kColumnTokens * kSpanColumns) + (kLanes<Real> * (i / kColumnTokens));
+      const V logits = load_wide(values + column + offset);
+      own[i] = scale.template gap<VectorMath>(
+          masked ? keep_lanes<Real>(logits, bits + (column / 8), offset) : logits);
+    });
+    unroll<kChains>([&](int i) {
+      const auto parts = split_power<Real, VectorMath>(own[i], scale.rate);
+      powers[step][i] = parts.power;
+      rests[i] = parts.rest;
+      gaps[with_entropy ? step : 0][i] = own[i];
+    });
+  };
+  split(0);
+
+  Columns<with_entropy, Real> columns;
+  V folded[kSpanGroups];
+#pragma GCC unroll 1
+  for (size_t step = 0; step < kSteps; ++step) {
+    unroll<kStepGroups>([&](int i) {
+      const size_t group = (step * kStepGroups) + i;
+      folded[group] = read_ahead<masked>(row, words, (later * kSpanGroups) + group).largest();
+    });
+    V factors[kChains];
+    unroll<kChains>([&](int i) { factors[i] = rests[i]; });
+    raise_rests<Real, VectorMath>(factors);
+    split(step + 1);
+    unroll<kWidth>([&](int vector) {
+      const auto& own = gaps[with_entropy ? step : 0];
+      const int top = vector * kColumnTokens;
+      const V weight = factors[top] * powers[step][top];
+      Moments<V> sums{weight, weight * own[top]};
+      unroll<kColumnTokens - 1>([&](int below) {
+        const int i = top + 1 + below;
+        add_tokens<with_entropy>(sums, factors[i], powers[step][i], own[i]);
+      });
+      columns.set((step * kStepColumns) + (vector * kLanes<Real>), sums);
     });
   }
-  for (int span = listed_end; span < end; ++span) {
-    groups.visit_span</*in_order=*/false>(
-        span, floor, [&](int, const Group<float>& group) __attribute__((always_inline)) {
-          staged.add(group, floor);
+  for (int group = 0; group < kSpanGroups; group += kLanes<Real>) {
+    store(maxima + (later * kSpanGroups) + group,
+          merge_maxima<kLanes<Real>, Real>([&](int64_t i) { return folded[i]; }, group));
+  }
+  return columns.total();
+}
+
+// Sums the tokens from `floor` on of any span, and reads only the groups that have one.
+template <bool with_entropy, class Real>
+[[gnu::noinline]] Moments<Real> sum_groups(const TokenGroups<Real>& groups, int number, Real floor,
+                                           const SpanScale<Real>& span) {
+  using V = Vector<Real>;
+  constexpr int kVectors = Group<Real>::kVectors;
+  const SpanScale<V> scale = in_every_lane(span);
+  Columns<with_entropy, Real> columns;
+  unroll<kSpanColumns / kLanes<Real>>([&](int i) { columns.set(i * kLanes<Real>, {V{}, V{}}); });
+  groups.visit_span(
+      number, floor, [&](int index, const Group<Real>& group) __attribute__((always_inline)) {
+        V gaps[kVectors];
+        unroll<kVectors>([&](int i) {
+          const V logits = group.vectors[i];
+          gaps[i] =
+              logits < floor ? scale.least : scale.template gap<VectorMath>(logits * scale.stretch);
         });
-  }
-  staged.flush();
-  return sums;
+        V powers[kVectors];
+        V factors[kVectors];
+        unroll<kVectors>([&](int i) {
+          const auto parts = split_power<Real, VectorMath>(gaps[i], scale.rate);
+          powers[i] = parts.power;
+          factors[i] = parts.rest;
+        });
+        raise_rests<Real, VectorMath>(factors);
+        unroll<kVectors>([&](int i) {
+          const int column = (index * kGroupTokens % kSpanColumns) + (i * kLanes<Real>);
+          Moments<V> sums = columns.at(column);
+          add_tokens<with_entropy>(sums, factors[i], powers[i], gaps[i]);
+          columns.set(column, sums);
+        });
+      });
+  return columns.total();
 }
 
-template <bool both>
-[[gnu::noinline]] std::array<uint64_t, 2> sum_moments(const TokenGroups<double>& groups,
-                                                      Quantizer<double> quantizer, double floor,
-                                                      int begin, int end) {
-  TwoSums<double, PreciseShares> sums;
-  for (int span = begin; span < end; ++span) {
-    groups.visit_span(span, floor, [&](int, const Group<double>& group) {
-      double kept[kGroupTokens];
-      group.write(kept, floor);
-      add_moments(
-          Group<double>::at(kept), [&](int) { return quantizer.scale; }, quantizer.unit,
-          [&](int, const PreciseShares& mass, const PreciseShares& moment) {
-            sums.first.add(mass);
-            sums.second.add(both ? moment : PreciseShares{});
-          });
-    });
+// The SpanSums of one row.
+template <class Real>
+class Logsumexp {
+ public:
+  struct Settings {
+    double temperature;
+    Real floor;
+    bool with_entropy;
+    // Its divisions are too slow to repeat for each span.
+    SpanScale<Real> usual = span_scale(logit_scale<Real>(1, temperature));
+  };
+
+  explicit Logsumexp(TokenGroups<Real>& groups)
+      : groups_(groups),
+        size_(ceil_div(groups.spans(), kSpanLanes) * kSpanLanes),
+        sums_(make_scratch<double>(3 * size_)) {
+    std::fill_n(sums_.get(), size_, -kInfinity<double>);
+    std::fill_n(sums_.get() + size_, 2 * size_, 0);
   }
-  return sums.totals();
-}
+
+  // Sums all tokens of some spans and finds their maxima, in one pass. Returns whether it found
+  // NaN.
+  bool fill_and_sum(const Settings& settings, int begin, int end) {
+    // The maxima are found two spans ahead, so that no sum has to wait for them.
+    bool found_nan = groups_.fill_spans(begin, lesser(begin + 2, end));
+    // Of this span and the next: whether only its sum would show NaN.
+    bool is_unchecked[2] = {};
+    for (int index = begin; index < end; ++index) {
+      const Span span = open(settings, index);
+      const int later = index + 2;
+      const bool is_dense = span.live_groups > kSpanGroups / 2 && span.scale.stretch == 1 &&
+                            index < groups_.whole_spans();
+      const bool fills_later = is_dense && later < lesser(end, groups_.whole_spans());
+      if (is_dense) {
+        // Finding its own maxima again spares a second form of the loop.
+        found_nan |= std::isnan(sum_dense(settings, index, span, fills_later ? later : index));
+      } else {
+        found_nan |= is_unchecked[index % 2] && groups_.fill_spans(index, index + 1);
+        sum_sparse(settings, index, span);
+      }
+      if (later < end && !fills_later) {
+        found_nan |= groups_.fill_spans(later, later + 1);
+      }
+      is_unchecked[later % 2] = fills_later;
+    }
+    return found_nan;
+  }
+
+  // For spans whose maxima are known.
+  void sum(const Settings& settings, int begin, int end) {
+    for (int index = begin; index < end; ++index) {
+      sum_sparse(settings, index, open(settings, index));
+    }
+  }
+
+  // Once every span of a good row has been summed.
+  [[nodiscard]] Normalizer normalizer(const Settings& settings) const {
+    const Real top = groups_.top();
+    if (groups_.spans() == 1) {
+      return to_normalizer(top, {sums_[size_], sums_[2 * size_]}, settings.with_entropy);
+    }
+    const auto scale = logit_scale<double>(top, settings.temperature);
+    double masses[kSpanLanes];
+    double moments[kSpanLanes];
+    for (int lane = 0; lane < kSpanLanes; lane += kLanes<double>) {
+      Moments<Vector<double>> sums{};
+      for (int index = lane; index < groups_.spans(); index += kSpanLanes) {
+        const auto part = [&](int which) {
+          return load<Vector<double>>(&sums_[(which * size_) + index]);
+        };
+        sums =
+            sums + rescale<VectorMath>(SpanSums<Vector<double>>{part(0), part(1), part(2)}, scale);
+      }
+      store(masses + lane, sums.mass);
+      store(moments + lane, sums.moment);
+    }
+    return to_normalizer(top, {add_by_halves(masses), add_by_halves(moments)},
+                         settings.with_entropy);
+  }
+
+ private:
+  struct Span {
+    int live_groups;  // those that have a token from the floor on
+    Real top;
+    SpanScale<Real> scale;
+  };
+
+  [[nodiscard]] TORCH_PADDLE_INLINE Span open(const Settings& settings, int index) const {
+    const Group<Real> maxima = groups_.span(index);
+    const int live_groups = std::popcount(maxima.at_least(settings.floor));
+    if (live_groups == 0) {
+      return {};
+    }
+    const Real top = largest_lane(maxima.largest());
+    if (std::abs(top) < Real{kLeastUsualTop}) {
+      return {live_groups, top, span_scale(logit_scale(top, settings.temperature))};
+    }
+    const SpanScale<Real>& usual = settings.usual;
+    return {live_groups, top, {usual.stretch, top * usual.stretch, usual.rate, usual.least}};
+  }
+
+  // Returns the span's mass.
+  TORCH_PADDLE_INLINE Real sum_dense(const Settings& settings, int index, const Span& span,
+                                     int later) {
+    Moments<Real> sums{};
+    groups_.with_values([&]<class T>(const T* row, const T*) {
+      const uint32_t* words = groups_.words();
+      auto* plain =
+          words != nullptr ? sum_whole_span<false, true, T> : sum_whole_span<false, false, T>;
+      auto* both =
+          words != nullptr ? sum_whole_span<true, true, T> : sum_whole_span<true, false, T>;
+      sums = (settings.with_entropy ? both : plain)(row, words, index, span.scale, later,
+                                                    groups_.maxima());
+    });
+    record(index, span_sums(span.top, span.scale, sums));
+    return sums.mass;
+  }
+
+  TORCH_PADDLE_INLINE void sum_sparse(const Settings& settings, int index, const Span& span) {
+    if (span.live_groups == 0) {
+      record(index, {.top = -kInfinity<Real>});
+      return;
+    }
+    auto* add = settings.with_entropy ? sum_groups<true, Real> : sum_groups<false, Real>;
+    record(index, span_sums(span.top, span.scale, add(groups_, index, settings.floor, span.scale)));
+  }
+
+  TORCH_PADDLE_INLINE void record(int index, const SpanSums<Real>& sums) {
+    sums_[index] = sums.top;
+    sums_[size_ + index] = sums.mass;
+    sums_[(2 * size_) + index] = sums.moment;
+  }
+
+  TokenGroups<Real>& groups_;
+  int64_t size_;
+  // The spans' tops, then their masses, then their moments, each padded with empty spans.
+  Scratch<double> sums_;
+};
 
 }  // namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA

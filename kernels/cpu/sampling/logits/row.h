@@ -21,11 +21,26 @@ class TokenRow : public TokenGroups<Real> {
       : TokenGroups<Real>(rows, threads),
         bounds_(make_scratch<float>(int64_t{this->spans()} * kSpanGroups)) {}
 
+  // With a positive `temperature`, the pass that finds the maxima also takes the whole row's
+  // logsumexp, which is then the only one that can be asked for.
+  void open(int64_t index, double temperature, bool with_entropy) {
+    is_summed_ = temperature > 0;
+    TokenGroups<Real>::open(index, [&](int begin, int end) {
+      return is_summed_
+                 ? logsumexp_.fill_and_sum({temperature, -kLargest<Real>, with_entropy}, begin, end)
+                 : this->fill_spans(begin, end);
+    });
+  }
+
   template <class Work>
   static void for_each(int count, const Work& work) {
     for (int i = 0; i < count; ++i) {
       work(i);
     }
+  }
+
+  [[nodiscard]] int largest_token(const GivenTokens& given, int64_t index) const {
+    return given.largest(index, this->categories());
   }
 
   [[nodiscard]] int find(Real value, int skip) const {
@@ -61,19 +76,20 @@ class TokenRow : public TokenGroups<Real> {
         return weigh_spans<false, false>(*this, quantizer, floor, floor, begin, end);
       }
       if constexpr (std::is_same_v<Real, float>) {
-        return sum_moments<false>(*this, quantizer, floor, begin, end);
+        return std::array<uint64_t, 2>{sum_shares(*this, quantizer, floor, begin, end)};
       } else {
         return weigh_spans<true, false>(*this, quantizer, floor, floor, begin, end);
       }
     })[0];
   }
 
-  [[nodiscard]] Moments moments(const Quantizer<Real>& quantizer, Real floor, bool both) const {
-    const auto sums = sum_spans(*this, floor, [&](int begin, int end) {
-      return both ? sum_moments<true>(*this, quantizer, floor, begin, end)
-                  : sum_moments<false>(*this, quantizer, floor, begin, end);
-    });
-    return {.mass = sums[0], .moment = sums[1]};
+  [[nodiscard]] [[gnu::noinline]] Normalizer normalize(double temperature, Real floor,
+                                                       bool with_entropy) {
+    const typename Logsumexp<Real>::Settings settings{temperature, floor, with_entropy};
+    if (!is_summed_) {
+      for_spans(*this, floor, [&](int begin, int end) { logsumexp_.sum(settings, begin, end); });
+    }
+    return logsumexp_.normalizer(settings);
   }
 
   [[nodiscard]] Cut<Real> find_cut(const Quantizer<Real>& quantizer, const Nucleus<Real>& nucleus) {
@@ -215,6 +231,8 @@ class TokenRow : public TokenGroups<Real> {
     return candidates_.get();
   }
 
+  Logsumexp<Real> logsumexp_{*this};
+  bool is_summed_ = false;
   Scratch<Real> candidates_;
   std::vector<std::pair<Real, int>> ranking_;
   Scratch<float> bounds_;

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/common/sampling/logits/args.h"
 #include "kernels/common/sampling/logits/gumbel_max.h"
-#include "kernels/common/sampling/logits/setting.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
@@ -23,12 +23,14 @@ class RowPack {
   [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] int64_t index(int row) const { return first_ + lesser(row, count_ - 1); }
 
-  [[nodiscard]] [[gnu::noinline]] ForEachRow<double> read(const Setting& setting) const {
+  // The number at `place` in each row, where the setting has `width` of them for each.
+  [[nodiscard]] [[gnu::noinline]] ForEachRow<double> read(const Setting& setting, int place = 0,
+                                                          int width = 1) const {
     ForEachRow<double> values;
     const auto read_as = [&](NumberType type) __attribute__((always_inline)) {
       const Setting known{.values = setting.values, .type = type, .stride = setting.stride};
       for (int row = 0; row < kPackRows; ++row) {
-        values[row] = setting_at(known, index(row));
+        values[row] = setting_at(known, (index(row) * width) + place);
       }
     };
     // The usual types of tokens and gradients get loops without a choice inside.
@@ -42,6 +44,17 @@ class RowPack {
       read_as(setting.type);
     }
     return values;
+  }
+
+  // GivenTokens::at, for each row.
+  [[nodiscard]] ForEachRow<int32_t> read(const GivenTokens& given, int place,
+                                         int categories) const {
+    const auto numbers = read(given.all, place, given.count);
+    ForEachRow<int32_t> tokens;
+    for (int row = 0; row < kPackRows; ++row) {
+      tokens[row] = GivenTokens::clamp_token(numbers[row], categories);
+    }
+    return tokens;
   }
 
  private:

@@ -8,7 +8,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "kernels/cpu/sampling/logits/logsumexp.h"
+#include "kernels/cpu/sampling/logits/share_sum.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
@@ -31,13 +31,11 @@ template <class Real>
                                       Real pivot) {
   if constexpr (std::is_same_v<Real, float>) {
     if (quantizer.exponential) {
-      std::array<uint64_t, 2> sums{};
-      StagedGroups</*both=*/false> staged(quantizer, sums);
+      StagedGroups staged(quantizer);
       for (int first = 0; first < count; first += kGroupTokens) {
         staged.add(Group<Real>::at(values + first), next_up(pivot));
       }
-      staged.flush();
-      return sums[0];
+      return staged.total();
     }
   }
   const auto scale = [&](int) { return quantizer.scale; };
@@ -99,7 +97,7 @@ template <class Real, class AnyQuantizer>
       const uint64_t tied = sum_by_halves(ties);
       from_high = above + (tied == 0 ? 0 : tied * quantizer(pivot));
       if (from_high >= target) {
-        return Cut<Real>{.value = pivot, .above = above, .mass = from_high};
+        return Cut<Real>{.value = pivot, .above = above};
       }
       high = pivot;
     }

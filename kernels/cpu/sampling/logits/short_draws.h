@@ -173,8 +173,9 @@ template <class Real>
   }
 }
 
+// Where no row `draws`, the filters only need to be valid.
 template <class Real>
-[[gnu::noinline]] void apply_filters(ShortLogits<Real>& pack, const Filters& filters) {
+[[gnu::noinline]] void apply_filters(ShortLogits<Real>& pack, const Filters& filters, bool draws) {
   const int categories = pack.categories();
   const auto top_k = pack.read(filters.top_k);
   auto top_p = pack.read(filters.top_p);
@@ -182,6 +183,9 @@ template <class Real>
   const auto are_fractions = [](auto values) { return (values >= 0) & (values <= 1); };
   pack.require(top_p, 1, are_fractions);
   pack.require(min_p, 0, are_fractions);
+  if (!draws) {
+    return;
+  }
   const auto is_top_k = [&](double k) { return k > 0 && k < categories; };
   const bool has_top_p = std::ranges::any_of(top_p, [](double p) { return p < 1; });
   ForEachRow<Real> floors;
@@ -211,15 +215,11 @@ template <class Real>
   pack.keep_from(floors);
 }
 
-// It leaves the rows that are bad or greedy, or have a near tie.
+// It leaves the rows that are bad, or have a near tie.
 template <class Real>
 [[gnu::noinline]] uint32_t run_pack(ShortLogits<Real>& pack, const SampleArgs& args) {
-  ForEachRow<Normalizer> normalizers;
-  ForEachRow<double> scored_at;
-  const auto normalize = [&] {
-    normalizers = pack.template normalize<false>();
-    scored_at = pack.temperatures();
-  };
+  PackLogSoftmax score;
+  const auto normalize = [&] { score = {pack.template normalize<false>(), pack.temperatures()}; };
   if (args.logprobs == Logprobs::kRaw) {
     pack.set_temperatures(pack.read({.constant = 1}));
     normalize();
@@ -228,22 +228,39 @@ template <class Real>
     return setting.values == nullptr && setting.constant == off;
   };
   const auto& [temperature, top_k, top_p, min_p] = args.filters;
-  if (args.logprobs != Logprobs::kRaw || !is(temperature, 1)) {
-    pack.set_temperatures(pack.read(temperature));
+  auto temperatures = pack.read(temperature);
+  const uint32_t greedy = rows_where(temperatures, [](auto each) { return each == 0; });
+  const bool draws = greedy != ~0U;
+  if (draws && (args.logprobs != Logprobs::kRaw || !is(temperature, 1))) {
+    for_each_bit(greedy, [&](int row) { temperatures[row] = 1; });
+    pack.set_temperatures(temperatures);
   }
   if (!is(top_k, 0) || !is(top_p, 1) || !is(min_p, 0)) {
-    apply_filters(pack, args.filters);
+    apply_filters(pack, args.filters, draws);
   }
-  if (args.logprobs == Logprobs::kProcessed) {
+  ForEachRow<int32_t> tokens{};
+  if (draws) {
+    pack.leave(ShortDraws(pack, args.draws.keys).draw(pack, tokens));
+  }
+  if (greedy != 0) {
+    // Every filter keeps the maxima.
+    const auto maxima = pack.first_maxima();
+    for (int row = 0; row < kPackRows; ++row) {
+      tokens[row] = ((greedy >> row) & 1) != 0 ? maxima[row] : tokens[row];
+    }
+  }
+  ForEachRow<Real> scores{};
+  if (args.logprobs == Logprobs::kRaw) {
+    scores = score(pack.gather(tokens));
+  } else if (args.logprobs == Logprobs::kProcessed && draws) {
     normalize();
+    scores = score(pack.gather(tokens));
+    for_each_bit(greedy, [&](int row) { scores[row] = 0; });
   }
-  ForEachRow<int32_t> tokens;
-  pack.leave(ShortDraws(pack, args.draws.keys).draw(pack, tokens));
-  const auto scores = args.logprobs == Logprobs::kNone
-                          ? ForEachRow<double>{}
-                          : pack.log_probabilities(normalizers, scored_at, tokens);
-  for (int row = 0; row < pack.count(); ++row) {
-    write_pick<Real>(args.draws, pack.index(row), {.token = tokens[row], .score = scores[row]});
+  std::copy_n(tokens.begin(), pack.count(), args.draws.tokens + pack.index(0));
+  if (args.draws.scores != nullptr) {
+    std::copy_n(scores.begin(), pack.count(),
+                static_cast<Real*>(args.draws.scores) + pack.index(0));
   }
   return pack.left();
 }

@@ -6,11 +6,23 @@
 
 #include "kernels/common/sampling/logits/log_prob.h"
 #include "kernels/cpu/sampling/logits/fixed_point.h"
+#include "kernels/cpu/sampling/logits/logsumexp.h"
 #include "kernels/cpu/sampling/logits/row_pack.h"
 
 namespace torch_paddle::kernels::cpu::TORCH_PADDLE_ISA {
 
 constexpr int kMostShortLogits = 128;
+static_assert(kMostShortLogits <= kSpanColumns);
+
+// Bit i is set if `test`, which takes vectors, is true of row i.
+template <class T, class Test>
+TORCH_PADDLE_INLINE uint32_t rows_where(const ForEachRow<T>& values, const Test& test) {
+  uint32_t rows = 0;
+  unroll<kPackRows / kLanes<T>>([&](int i) {
+    rows |= true_lanes(test(load<Vector<T>>(&values[i * kLanes<T>]))) << (i * kLanes<T>);
+  });
+  return rows;
+}
 
 // Rows that it cannot serve are left to a TokenRow, and their numbers here are made harmless.
 template <class Real>
@@ -57,7 +69,7 @@ class ShortLogits : public RowPack {
   // place.
   template <class Good>
   void require(ForEachRow<double>& values, double harmless, const Good& good) {
-    const uint32_t bad = ~Group<double>::at(values.data()).where(good);
+    const uint32_t bad = ~rows_where(values, good);
     leave(bad);
     for_each_bit(bad, [&](int row) { values[row] = harmless; });
   }
@@ -86,37 +98,78 @@ class ShortLogits : public RowPack {
 
   template <bool with_entropy>
   [[nodiscard]] [[gnu::noinline]] ForEachRow<Normalizer> normalize() const {
-    const float unit = scoring_quantizer(categories_, Scale<Real>{}).unit;
-    MomentShares<Real> masses[Group<Real>::kVectors] = {};
-    MomentShares<Real> moments[Group<Real>::kVectors] = {};
-    for (int token = 0; token < categories_; ++token) {
-      add_moments(Group<Real>::at(logits_[token]), scales(), unit,
-                  [&](int i, const auto& mass, const auto& moment) {
-                    masses[i].add(mass);
-                    moments[i].add(with_entropy ? moment : MomentShares<Real>{});
-                  });
+    ForEachRow<Real> rates;
+    ForEachRow<Real> least_gaps;
+    for (int row = 0; row < kRows; ++row) {
+      const SpanScale<Real> own = span_scale(scale(row));
+      rates[row] = own.rate;
+      least_gaps[row] = own.least;
+    }
+    ForEachRow<Real> masses;
+    ForEachRow<Real> moments;
+    for (int first = 0; first < kRows; first += kLanes<Real>) {
+      const auto part = [&](const Real* all) { return load<Vector<Real>>(all + first); };
+      const SpanScale<Vector<Real>> own{part(stretches_.data()), part(origins_.data()),
+                                        part(rates.data()), part(least_gaps.data())};
+      // Each token is a column by itself.
+      Moments<Vector<Real>> columns[kMostShortLogits];
+      for (int token = 0; token < categories_; ++token) {
+        const auto gap = own.template gap<VectorMath>(part(logits_[token]) * own.stretch);
+        columns[token].mass = weight_of<Real, VectorMath>(gap, own.rate);
+        columns[token].moment = with_entropy ? columns[token].mass * gap : Vector<Real>{};
+      }
+      for (int count = categories_; count > 1;) {
+        const auto half = static_cast<int>(std::bit_floor(count - 1U));
+        for (int column = half; column < count; ++column) {
+          columns[column - half] = columns[column - half] + columns[column];
+        }
+        count = half;
+      }
+      store(&masses[first], columns[0].mass);
+      store(&moments[first], columns[0].moment * own.rate);
     }
     ForEachRow<Normalizer> normalizers;
-    for (unsigned row = 0; row < kRows; ++row) {
-      const unsigned i = row / kLanes<Real>;
-      const unsigned lane = row % kLanes<Real>;
-      normalizers[row] = to_normalizer(
-          tops_[row], {masses[i].lane(lane), with_entropy ? moments[i].lane(lane) : 0}, unit);
+    for (int row = 0; row < kRows; ++row) {
+      normalizers[row] = to_normalizer(tops_[row], {masses[row], moments[row]}, with_entropy);
     }
     return normalizers;
   }
 
-  [[nodiscard]] [[gnu::noinline]] ForEachRow<double> log_probabilities(
-      const ForEachRow<Normalizer>& normalizers, const ForEachRow<double>& temperatures,
-      const ForEachRow<int32_t>& tokens) const {
-    ForEachRow<double> results;
+  // `tokens` are within the rows.
+  [[nodiscard]] ForEachRow<Real> gather(const ForEachRow<int32_t>& tokens) const {
+    ForEachRow<Real> logits;
     for (int row = 0; row < kRows; ++row) {
-      results[row] = logits_[tokens[row]][row];
+      logits[row] = logits_[tokens[row]][row];
     }
+    return logits;
+  }
+
+  // Each row's first maximum.
+  [[nodiscard]] [[gnu::noinline]] ForEachRow<int32_t> first_maxima() const {
+    // The tokens are kept as Real, so that every vector has the same lanes.
+    auto largest = Group<Real>::at(logits_[0]);
+    Group<Real> found = largest;
+    unroll<Group<Real>::kVectors>([&](int i) { found.vectors[i] = Vector<Real>{}; });
+    Vector<Real> own{};
+    for (int token = 1; token < categories_; ++token) {
+      const auto logits = Group<Real>::at(logits_[token]);
+      own += 1;
+      unroll<Group<Real>::kVectors>([&](int i) {
+        found.vectors[i] = logits.vectors[i] > largest.vectors[i] ? own : found.vectors[i];
+        largest.vectors[i] = larger_lanes(logits.vectors[i], largest.vectors[i]);
+      });
+    }
+    ForEachRow<Real> numbers;
+    found.write(numbers.data());
+    ForEachRow<int32_t> tokens;
+    std::ranges::transform(numbers, tokens.begin(), [](Real n) { return static_cast<int>(n); });
+    return tokens;
+  }
+
+  void block(const ForEachRow<int32_t>& tokens) {
     for (int row = 0; row < kRows; ++row) {
-      results[row] = log_probability(normalizers[row], temperatures[row], results[row]);
+      logits_[tokens[row]][row] = -kInfinity<Real>;
     }
-    return results;
   }
 
  private:
@@ -195,27 +248,93 @@ class ShortLogits : public RowPack {
   uint32_t left_ = 0;
 };
 
+// A LogSoftmax for each row of a pack.
+class PackLogSoftmax {
+ public:
+  PackLogSoftmax() = default;
+
+  [[gnu::noinline]] PackLogSoftmax(const ForEachRow<Normalizer>& normalizers,
+                                   const ForEachRow<double>& temperatures) {
+    for (int row = 0; row < kPackRows; ++row) {
+      const LogSoftmax own = log_softmax(normalizers[row], temperatures[row]);
+      stretches_[row] = own.scale.stretch;
+      origins_[row] = own.scale.origin;
+      rates_[row] = own.scale.rate;
+      log_weights_[row] = own.log_weight;
+    }
+  }
+
+  [[nodiscard]] double log_weight(int row) const { return log_weights_[row]; }
+
+  template <class Real>
+  ForEachRow<Real> operator()(ForEachRow<Real> values) const {
+    for (int row = 0; row < kPackRows; ++row) {
+      const LogSoftmax own{{stretches_[row], origins_[row], rates_[row]}, log_weights_[row]};
+      values[row] = static_cast<Real>(own(values[row]));
+    }
+    return values;
+  }
+
+ private:
+  ForEachRow<double> stretches_, origins_, rates_, log_weights_;
+};
+
 // Each run_pack writes results for all of the pack's rows, and returns those to be done again.
 template <class Real>
 [[gnu::noinline]] uint32_t run_pack(ShortLogits<Real>& pack, const LogProbArgs& args) {
-  auto given = pack.read(args.tokens);
-  pack.require(given, 0, [end = static_cast<double>(pack.categories())](auto token) {
-    return (token >= 0) & (token < end);
-  });
-  ForEachRow<int32_t> tokens;
-  std::ranges::transform(given, tokens.begin(), [](double each) { return static_cast<int>(each); });
   pack.set_temperatures(pack.read(args.temperature));
   const bool with_entropy = args.entropies != nullptr;
   const auto normalizers =
       with_entropy ? pack.template normalize<true>() : pack.template normalize<false>();
-  const auto logprobs = pack.log_probabilities(normalizers, pack.temperatures(), tokens);
-  ForEachRow<double> entropies{};
-  if (with_entropy) {
-    std::ranges::transform(normalizers, entropies.begin(),
-                           [](auto each) { return entropy_of(each); });
+  const PackLogSoftmax score(normalizers, pack.temperatures());
+  const int count = args.tokens.count;
+  ForEachRow<int32_t> largest{};
+  for (int place = 0; place < count; ++place) {
+    const auto given = pack.read(args.tokens, place, pack.categories());
+    ForEachRow<int32_t> tokens;
+    for (int row = 0; row < kPackRows; ++row) {
+      largest[row] = place == 0 ? given[row] : greater(largest[row], given[row]);
+      tokens[row] = lesser(greater(given[row], 0), pack.categories() - 1);
+    }
+    const auto logprobs = score(pack.gather(tokens));
+    Real* out = static_cast<Real*>(args.logprobs) + (pack.index(0) * count) + place;
+    for (int row = 0; row < pack.count(); ++row) {
+      out[int64_t{row} * count] = given[row] < 0 ? 0 : logprobs[row];
+    }
   }
-  for (int row = 0; row < pack.count(); ++row) {
-    write_log_prob<Real>(args, pack.index(row), normalizers[row], logprobs[row], entropies[row]);
+  pack.leave(
+      rows_where(largest, [&](auto token) { return (token < 0) | (token >= pack.categories()); }));
+  std::copy_n(normalizers.begin(), pack.count(), args.normalizers + pack.index(0));
+  for (int row = 0; with_entropy && row < pack.count(); ++row) {
+    static_cast<Real*>(args.entropies)[pack.index(0) + row] =
+        static_cast<Real>(entropy_of(normalizers[row].surprise, score.log_weight(row)));
+  }
+  return pack.left();
+}
+
+// A selection sort, which takes a pass for each token that is wanted.
+template <class Real>
+[[gnu::noinline]] uint32_t run_pack(ShortLogits<Real>& pack, const TopLogprobsArgs& args) {
+  pack.set_temperatures(pack.read(args.temperature));
+  const PackLogSoftmax score(pack.template normalize<false>(), pack.temperatures());
+  Real* logprobs = static_cast<Real*>(args.logprobs) + (pack.index(0) * args.n);
+  int64_t* tokens = args.tokens + (pack.index(0) * args.n);
+  const int wanted = lesser(args.n, pack.categories());
+  for (int place = 0; place < wanted; ++place) {
+    const auto found = pack.first_maxima();
+    const auto logits = pack.gather(found);
+    pack.block(found);
+    const auto scores = score(logits);
+    for (int row = 0; row < pack.count(); ++row) {
+      const int64_t at = (int64_t{row} * args.n) + place;
+      logprobs[at] = scores[row];
+      tokens[at] = logits[row] > -kInfinity<Real> ? found[row] : -1;
+    }
+  }
+  for (int row = 0; wanted < args.n && row < pack.count(); ++row) {
+    const int64_t at = (int64_t{row} * args.n) + wanted;
+    std::fill_n(logprobs + at, args.n - wanted, -kInfinity<Real>);
+    std::fill_n(tokens + at, args.n - wanted, -1);
   }
   return pack.left();
 }

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/cuda/sampling/logits/load.cuh"
+#include "kernels/cuda/sampling/logits/logsumexp.cuh"
 #include "kernels/cuda/sampling/logits/row_cta.cuh"
 
 namespace torch_paddle::kernels::cuda {
@@ -128,6 +128,32 @@ class TokenGroups {
         }
       }
     });
+  }
+
+  // Over the tokens from `floor` on. One whole warp makes the call.
+  [[nodiscard]] __device__ __forceinline__ SpanSums<Real> sum_span(int index, double temperature,
+                                                                   Real floor,
+                                                                   bool with_entropy) const {
+    const Real own = maximum((index * kSpanGroups) + warp_lane());
+    const unsigned live = __ballot_sync(kWholeWarp, own >= floor);
+    if (live == 0) {
+      return {.top = -kInfinity<Real>};
+    }
+    WarpSpan<Real> span(warp_largest(own), temperature, with_entropy);
+#pragma unroll 1
+    for (int place = warp_lane() * kTokenRun; place < kSpanTokens; place += kSpanColumns) {
+      if (((live >> (place / kGroupTokens)) & 1) != 0) {
+        Real values[kTokenRun];
+        request((index * kSpanTokens) + place, values);
+        unpack((index * kSpanTokens) + place, values);
+#pragma unroll
+        for (Real& value : values) {
+          value = value >= floor ? value : -kInfinity<Real>;
+        }
+        span.add(values);
+      }
+    }
+    return span.sums();
   }
 
  private:

@@ -6,29 +6,6 @@
 namespace torch_paddle::kernels::cuda {
 namespace {
 
-TORCH_PADDLE_INLINE SumsPlan plan_of(const SampleArgs& args) {
-  return {.filters = args.filters, .logprobs = args.logprobs};
-}
-
-TORCH_PADDLE_INLINE SumsPlan plan_of(const TopPArgs& /*args*/) {
-  return {.probabilities = true};
-}
-
-TORCH_PADDLE_INLINE SumsPlan plan_of(const KeptMaskArgs& args) {
-  return {.filters = args.filters};
-}
-
-TORCH_PADDLE_INLINE SumsPlan plan_of(const LogProbArgs& args) {
-  return {.filters = {.temperature = args.temperature},
-          .logprobs = Logprobs::kProcessed,
-          .with_entropy = args.entropies != nullptr,
-          .tokens = args.tokens};
-}
-
-TORCH_PADDLE_INLINE SumsPlan plan_of(const TopLogprobsArgs& args) {
-  return {.filters = {.temperature = args.temperature}, .logprobs = Logprobs::kProcessed};
-}
-
 // A thread has at most 128 registers, so an SM holds one full CTA or two half ones.
 template <class Real, class Args>
 __global__ void __launch_bounds__(kMostRowThreads, 1)
@@ -42,11 +19,14 @@ __global__ void __launch_bounds__(kMostRowThreads, 1)
     const auto* maxima = static_cast<const Real*>(summaries.maxima);
     const TokenGroups<Real> groups(rows, index, maxima + (index * summaries.stride),
                                    kHoldsProbabilities<Args>, for_groups);
-    const RowNeeds needs =
-        summaries.sums != nullptr ? plan_of(args).needs(rows.categories, index) : RowNeeds{};
-    TokenRow<Real> row(groups, cta, candidates,
-                       needs.levels ? summaries.sums[index].levels : nullptr,
-                       needs.scored_at > 0 ? &summaries.sums[index].moments : nullptr);
+    const RowNeeds needs = plan_of(args).needs(rows.categories, index);
+    const int64_t first_span = summaries.stride == 0 ? 0 : index * count_spans(rows.categories);
+    const auto* span_sums = static_cast<const SpanSums<Real>*>(summaries.span_sums);
+    const uint64_t* levels = summaries.levels;
+    TokenRow<Real> row(
+        groups, cta, candidates,
+        levels != nullptr && needs.nucleus_at > 0 ? levels + (index * kLevels) : nullptr,
+        span_sums != nullptr && needs.logsumexp_at > 0 ? span_sums + first_span : nullptr);
     if (!finish_row(row, args, index) && threadIdx.x == 0) {
       report_fault(fault);
     }

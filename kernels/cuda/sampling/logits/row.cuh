@@ -13,12 +13,6 @@ namespace torch_paddle::kernels::cuda {
 
 static_assert(kGroupTokens == kWarpSize);
 
-__device__ __forceinline__ int pop_lowest(unsigned& bits) {
-  const int position = __ffs(static_cast<int>(bits)) - 1;
-  bits &= bits - 1;
-  return position;
-}
-
 // More than a level holds of 128,000 normally distributed logits.
 constexpr int kMostCandidates = 3072;
 
@@ -28,16 +22,16 @@ class TokenRow : public TokenGroups<Real> {
   // The unluckiest row would set a batch's time, and the grid's histogram makes the cut cheap.
   static constexpr bool kRejects = false;
 
-  // `candidates` is shared. `levels` and `moments` are the row's RowSums, or null where the grid
+  // `candidates` is shared. `levels` and `span_sums` are the row's own, or null where the grid
   // has not summed them.
   __device__ __forceinline__ TokenRow(const TokenGroups<Real>& groups, RowCta& cta,
                                       Real* candidates, const uint64_t* levels,
-                                      const Moments* moments)
+                                      const SpanSums<Real>* span_sums)
       : TokenGroups<Real>(groups),
         cta_(cta),
         candidates_(candidates),
         levels_(levels),
-        moments_(moments),
+        span_sums_(span_sums),
         own_top_(groups.largest_own_maximum()),
         top_(cta.largest(own_top_)) {}
 
@@ -48,6 +42,15 @@ class TokenRow : public TokenGroups<Real> {
     for (auto i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) {
       work(i);
     }
+  }
+
+  [[nodiscard]] __device__ __forceinline__ int largest_token(const GivenTokens& given,
+                                                             int64_t index) {
+    if (given.count <= 1) {
+      return given.largest(index, this->categories());
+    }
+    return cta_.largest(given.largest(index, this->categories(), static_cast<int>(threadIdx.x),
+                                      static_cast<int>(blockDim.x)));
   }
 
   [[nodiscard]] __device__ __forceinline__ int find(Real wanted, int skip) {
@@ -115,17 +118,27 @@ class TokenRow : public TokenGroups<Real> {
     return cta_.sum(mass);
   }
 
-  [[nodiscard]] __device__ __forceinline__ Moments moments(const Quantizer<Real>& quantizer,
-                                                           Real floor, bool both) {
-    if (moments_ != nullptr) {
-      return *moments_;
+  [[nodiscard]] __device__ __forceinline__ Normalizer normalize(double temperature, Real floor,
+                                                                bool with_entropy) {
+    const int spans = count_spans(this->categories());
+    Moments<double> own{};
+    if (span_sums_ != nullptr) {
+      for (int span = warp_lane(); span < spans; span += kSpanLanes) {
+        own = own + rescale(span_sums_[span], top_, temperature);
+      }
+    } else {
+      // The number of warps divides kSpanLanes, so all of a lane's spans fall to one warp.
+      const auto warps = static_cast<int>(blockDim.x / kWarpSize);
+      for (auto span = static_cast<int>(threadIdx.x / kWarpSize); span < spans; span += warps) {
+        const SpanSums<Real> sums = this->sum_span(span, temperature, floor, with_entropy);
+        if (warp_lane() == span % kSpanLanes && sums.mass > 0) {
+          own = own + rescale(sums, top_, temperature);
+        }
+      }
+      own.mass = cta_.gather_lanes(own.mass);
+      own.moment = with_entropy ? cta_.gather_lanes(own.moment) : 0;
     }
-    Moments sums{};
-    for_each_value(floor, top_, [&](Real value) {
-      const Moments terms = quantizer.moments(value);
-      sums = {.mass = sums.mass + terms.mass, .moment = sums.moment + terms.moment};
-    });
-    return {.mass = cta_.sum(sums.mass), .moment = both ? cta_.sum(sums.moment) : 0};
+    return to_normalizer(top_, {add_lanes(own.mass), add_lanes(own.moment)}, with_entropy);
   }
 
   [[nodiscard]] __device__ __forceinline__ Cut<Real> find_cut(const Quantizer<Real>& quantizer,
@@ -138,8 +151,7 @@ class TokenRow : public TokenGroups<Real> {
     do {
       narrow_among_tokens(search, quantizer);
     } while (!search.is_done());
-    const uint64_t above = nucleus.target - search.missing;
-    return {.value = search.low, .above = above, .mass = above + search.mass};
+    return {.value = search.low, .above = nucleus.target - search.missing};
   }
 
   // Each warp first scores the group with its highest bound. The best of those scores rules out
@@ -317,7 +329,7 @@ class TokenRow : public TokenGroups<Real> {
   Real candidates_low_ = kInfinity<Real>;
   Real candidates_high_ = 0;
   const uint64_t* levels_;
-  const Moments* moments_;
+  const SpanSums<Real>* span_sums_;
   Real own_top_;
   Real top_;
 };

@@ -47,7 +47,7 @@ class RowCta {
  public:
   struct Shared {
     // Reductions take the two in turn, so that one barrier is enough for each.
-    uint64_t of_warps[2][kMostRowWarps];
+    uint64_t of_warps[2][kWarpSize];
     Crossing crossing;
     unsigned tickets;
     Bins<kMostRowThreads> bins;
@@ -69,6 +69,16 @@ class RowCta {
   __device__ __forceinline__ Number largest(Number value) {
     const auto rank = warp_largest(to_rank(value));
     return from_rank<Number>(warp_largest(static_cast<decltype(rank)>(from_warps(rank, 0))));
+  }
+
+  // Gives lane i of every warp the `value` that lane i of warp i % warps passes.
+  __device__ __forceinline__ double gather_lanes(double value) {
+    turn_ = 1 - turn_;
+    if (warp_lane() % (blockDim.x / kWarpSize) == threadIdx.x / kWarpSize) {
+      shared_.of_warps[turn_][warp_lane()] = bit_cast<uint64_t>(value);
+    }
+    __syncthreads();
+    return bit_cast<double>(shared_.of_warps[turn_][warp_lane()]);
   }
 
   // `target` is positive.
