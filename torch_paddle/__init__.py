@@ -1,6 +1,15 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
-from torch_paddle import _integrations, jit, linalg, nn, onnx, testing, transformers  # noqa: F401
+from torch_paddle import (
+    _integrations,  # noqa: F401
+    distributions,
+    jit,
+    linalg,
+    nn,
+    onnx,
+    testing,
+    transformers,
+)
 from torch_paddle._checkpoints.reader import load
 from torch_paddle._checkpoints.state_dict import load_state_dict
 from torch_paddle._integrations import torchscript as _torchscript
@@ -29,6 +38,7 @@ __all__ = [
     "bernoulli",
     "cast",
     "cmake_prefix_path",
+    "distributions",
     "equal",
     "fold_in",
     "greater_equal",

@@ -10,7 +10,7 @@ import torch
 from torch_paddle._generation.hooks import patch_methods
 from torch_paddle._generation.options import Options, transformers_version
 from torch_paddle._generation.processor import SamplingProcessor
-from torch_paddle._generation.records import Logprobs, TrueScores
+from torch_paddle._generation.records import Kept, Logprobs, TrueScores
 from torch_paddle._ops.keys import Words, as_words
 from torch_paddle._ops.logits import sample
 
@@ -29,6 +29,7 @@ def generate(
     *args: Any,  # noqa: ANN401
     seeds: Words | None = None,
     logprobs: Literal["raw", "processed"] | None = None,
+    return_kept: bool = False,
     **kwargs: Any,  # noqa: ANN401
 ) -> Any:  # noqa: ANN401
     """``model.generate(*args, **kwargs)``, with the tokens drawn by :func:`torch_paddle.sample`.
@@ -46,10 +47,15 @@ def generate(
         logprobs: Also return each new token's log-probability: ``"raw"`` under the model's logits,
             or ``"processed"`` after every processor, the temperature and the filters. No step's
             logits are kept for this.
+        return_kept: Also return the tokens that each new one was drawn from, as
+            :func:`torch_paddle.kept_mask` gives them. With that mask and the same temperature,
+            :func:`torch_paddle.log_prob` gives the processed log-probabilities again.
 
     Returns:
-        What ``model.generate`` returns, or ``(that, logprobs)``. The log-probabilities have shape
-        ``[rows, new tokens]``, and are 0 for the padding after a row's end.
+        What ``model.generate`` returns, or a tuple of that and what else was asked for, as in
+        ``(result, logprobs, kept)``. Their shapes are ``[rows, new tokens]`` and
+        ``[rows, new tokens, words]``. After a row's end only the padding token is kept, and its
+        log-probability is 0.
     """
     import transformers
 
@@ -69,17 +75,19 @@ def generate(
         )
     # A call that has our processor comes from within our own, for an assistant's draft.
     is_draft = _has_processor(kwargs)
-    if logprobs is not None and not is_draft and _calling_package(frame) in _FRAMEWORKS:
+    has_records = logprobs is not None or return_kept
+    if has_records and not is_draft and _calling_package(frame) in _FRAMEWORKS:
         raise NotImplementedError(
-            "generate: a pipeline or a trainer cannot take the pair that logprobs= returns; call "
-            "generate yourself, or score the text with torch_paddle.log_prob"
+            "generate: a pipeline or a trainer cannot take the tuple that logprobs= or "
+            "return_kept= returns; call generate yourself, or score the text with "
+            "torch_paddle.log_prob"
         )
     inner = next((each for each in model.modules() if isinstance(each, mixin)), model)
     outer = next((each for each in model.modules() if hasattr(type(each), "generate")), inner)
-    records: list[torch.Tensor | None] = []
+    records: list[list[torch.Tensor]] = []
 
     def draw(_method: object, *args: object, **kwargs: object) -> object:
-        result, record = _generate(inner, args, kwargs, seeds, logprobs)
+        result, record = _generate(inner, args, kwargs, seeds, logprobs, return_kept)
         records.append(record)
         return result
 
@@ -90,12 +98,12 @@ def generate(
     else:
         with patch_methods(inner, {"generate": draw}):
             result = type(outer).generate(outer, *args, **kwargs)
-    if not records or (logprobs is not None and len(records) > 1):
+    if not records or (has_records and len(records) > 1):
         raise NotImplementedError(
             f"generate: {type(outer).__name__} called the generate of its {type(inner).__name__} "
             f"{len(records)} times, and not once; pass that model instead"
         )
-    return result if records[0] is None else (result, records[0])
+    return (result, *records[0]) if records[0] else result
 
 
 def _calling_package(frame: FrameType | None) -> str | None:
@@ -117,13 +125,14 @@ def _generate(
     kwargs: dict[str, Any],
     seeds: Words | None,
     logprobs: str | None,
-) -> tuple[Any, torch.Tensor | None]:
-    """The result of a model that is no wrapper, and the log-probabilities if they are asked for."""
+    return_kept: bool,
+) -> tuple[Any, list[torch.Tensor]]:
+    """The result of a model that is no wrapper, and the records that are asked for."""
     from transformers import GenerationMixin
 
     original = type(model).generate
     if _has_processor(kwargs):
-        return original(model, *args, **kwargs), None
+        return original(model, *args, **kwargs), []
     names = list(inspect.signature(GenerationMixin.generate).parameters)[1:]
     options = Options(model, dict(**dict(zip(names, args, strict=False)), **kwargs))
     if options.is_speculative():
@@ -132,8 +141,8 @@ def _generate(
     is_sampling = bool(seeds is not None if do_sample is None else do_sample)
     if not is_sampling and seeds is not None:
         warnings.warn("generate: do_sample is False, so the seeds do nothing", stacklevel=4)
-    if not is_sampling and logprobs is None:
-        return original(model, *args, **kwargs), None
+    if not is_sampling and logprobs is None and not return_kept:
+        return original(model, *args, **kwargs), []
 
     _refuse_own_loop(model)
     options.refuse_the_unsupported()
@@ -141,13 +150,14 @@ def _generate(
         options.refuse_what_seeds_cannot_fix()
     processor = _make_processor(options, seeds, is_sampling)
     processor.logprobs = None if logprobs is None else Logprobs(logprobs)
+    processor.kept = Kept() if return_kept else None
     kwargs = _with_processor(options, processor)
     first = [kwargs.pop("inputs")] if args else []
     with patch_methods(model, processor.changes()):
         result = original(model, *first, **kwargs)
-    length = getattr(result, "sequences", result).shape[1]
-    processor.bad_rows.check(length)
-    return result, processor.logprobs.up_to(length) if processor.logprobs else None
+    text = getattr(result, "sequences", result)
+    processor.bad_rows.check(text.shape[1])
+    return result, [each.of_text(text) for each in (processor.logprobs, processor.kept) if each]
 
 
 def _with_processor(options: Options, processor: SamplingProcessor) -> dict[str, Any]:

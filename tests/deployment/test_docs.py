@@ -19,7 +19,8 @@ DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md")])
 REFERENCE = sorted(DOCS.glob("reference/*.md"))
 SCHEMAS = DOCS / "internals" / "schemas.md"
-MODULES = [tp, tp.jit, tp.linalg, tp.nn, tp.nn.functional, tp.onnx, tp.testing, tp.transformers]
+MODULES = [tp, tp.distributions, tp.jit, tp.linalg, tp.nn, tp.nn.functional, tp.onnx, tp.testing]
+MODULES += [tp.transformers]
 SIGNATURE = re.compile(r"^`tp\.([\w.]+)\([^`]*\)`$", re.MULTILINE)
 REMEDY = "run python tests/deployment/test_docs.py"
 

@@ -34,7 +34,7 @@ import torch_paddle as tp
 
 COMPARISONS = ["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"]
 OURS_ALONE = {
-    *["jit", "linalg", "nn", "onnx", "testing", "transformers"],
+    *["distributions", "jit", "linalg", "nn", "onnx", "testing", "transformers"],
     *["kept_mask", "log_prob", "multiclass_nms3", "penalize_", "sample", "top_logprobs"],
     *["fold_in", "key", "paddle_generator", "pause_replay", "replay"],
     *["cmake_prefix_path", "load", "load_state_dict"],

@@ -8,6 +8,7 @@ import pytest
 import torch
 from support import require
 from support.goodness_of_fit import fits
+from support.logits import unpack
 
 import torch_paddle as tp
 from torch_paddle.transformers import generate
@@ -343,6 +344,30 @@ def test_log_probabilities(kind, mode, model, encode):
         torch.testing.assert_close(first[:, :1].double(), expected, atol=1e-5, rtol=0)
 
 
+@pytest.mark.parametrize("mode", ["default", "filters", "greedy", "lookup", "assistant"])
+def test_the_kept_tokens_let_a_rollout_be_scored_again(mode, model, encode):
+    extra = {
+        "filters": {"temperature": 1.5, "top_p": 0.9, "suppress_tokens": [11, 13]},
+        "lookup": {"prompt_lookup_num_tokens": 3},
+        "assistant": {"assistant_model": model},
+    }
+    options = {**encode(PROMPTS[:1]), **SHORT, **extra.get(mode, {})}
+    options |= {"do_sample": False} if mode == "greedy" else {"seeds": 2}
+    temperature = options.get("temperature", 1.0)
+    output, old, kept = generate(
+        model, **options, logprobs="processed", return_kept=True, **RECORDS
+    )
+    assert torch.equal(output.sequences, generate(model, **options))
+    assert (kept.shape, kept.dtype) == ((1, 6, 1571), torch.int32)
+    assert mode != "default" or unpack(kept, 50257).sum(-1).tolist() == [[50] * 6]
+    tokens, logits = new_tokens(output), torch.stack(output.logits, 1)
+    assert torch.equal(tp.log_prob(logits, tokens, temperature, mask=kept), old)
+    with torch.no_grad():
+        again = model(output.sequences).logits[:, -7:-1]
+    ratios = (tp.log_prob(again, tokens, temperature, mask=kept) - old).exp()
+    torch.testing.assert_close(ratios, torch.ones(1, 6), atol=1e-3, rtol=0)
+
+
 def test_log_probabilities_are_zero_after_a_rows_end(model, encode):
     options = {**encode(PROMPTS), "seeds": [1, 2, 3], **SHORT}
     tokens, expected = generate(model, **options, logprobs="raw")
@@ -477,6 +502,19 @@ def test_a_row_that_has_ended_may_have_no_token(do_sample, logprobs, tiny):
             generate(tiny, TEXTS, logprobs=logprobs, **options)
 
 
+@pytest.mark.parametrize("padding", [0, 31, 40])
+def test_a_row_that_has_ended_keeps_only_its_padding(padding, tiny):
+    options = {"logits_processor": [end_first_row], "seeds": 1, "max_new_tokens": 3}
+    options |= {"return_kept": True, "pad_token_id": padding}
+    text, kept = generate(tiny, TEXTS, eos_token_id=9, **options)
+    assert unpack(kept[0], 50).nonzero()[:, 1].tolist() == [9, padding, padding]
+    logprobs = tp.log_prob(tiny(text).logits[:, 4:-1], text[:, 5:], mask=kept)
+    assert logprobs[0].tolist() == [0, 0, 0]
+    assert (logprobs[1] < 0).all()
+    with pytest.raises(ValueError, match="row 0 has a score"):
+        generate(tiny, TEXTS, **options)
+
+
 def test_a_rejected_draft_may_have_no_token(tiny):
     options = {"logits_processor": [end_first_row], "seeds": 1, "max_new_tokens": 4}
     for draft in [{"assistant_model": tiny}, {"prompt_lookup_num_tokens": 2}]:
@@ -520,7 +558,7 @@ def test_a_setting_for_each_row_is_explained(name, values, tiny):
 def test_what_a_pipeline_cannot_take_is_explained(model, monkeypatch):
     monkeypatch.setitem(vars(model), "generate", functools.partial(generate, model))
     pipeline = transformers.pipeline("text-generation", model, tokenizer=MODEL)
-    with pytest.raises(NotImplementedError, match="a pipeline or a trainer cannot take the pair"):
+    with pytest.raises(NotImplementedError, match="a pipeline or a trainer cannot take the tuple"):
         pipeline(PROMPTS, logprobs="raw", **SHORT)
     with pytest.raises(ValueError, match="make its batch_size the number of prompts"):
         pipeline(PROMPTS, seeds=[1, 2, 3], **SHORT)

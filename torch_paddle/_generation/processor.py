@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from torch_paddle._generation.hooks import Change, on_first_result, unobserved
-from torch_paddle._generation.records import BadRows, Ends, Logprobs, TrueScores
+from torch_paddle._generation.records import BadRows, Ends, Kept, Logprobs, TrueScores
 from torch_paddle._ops.keys import fold_in, key
-from torch_paddle._ops.logits import sample
+from torch_paddle._ops.logits import kept_mask, sample
 
 
 class SamplingProcessor:
@@ -40,6 +40,7 @@ class SamplingProcessor:
         self._ends, self.bad_rows = Ends(), BadRows(is_speculative)
         # The records that the caller has asked for.
         self.logprobs: Logprobs | None = None
+        self.kept: Kept | None = None
         self.true_scores: TrueScores | None = None
 
     def check_seeds(self, requests: int) -> None:
@@ -64,10 +65,15 @@ class SamplingProcessor:
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         (rows, length), categories = input_ids.shape, scores.shape[-1]
         keys = self._keys(rows, length, scores.device)
-        options: dict[str, Any] = {**self._settings, "key": keys, "check": False}
         # In greedy decoding, infinity forces a token.
         is_greedy = self._settings["temperature"] == 0
         logits = scores.clamp(max=torch.finfo(scores.dtype).max) if is_greedy else scores
+        settings = self._settings
+        if self.kept:
+            # The mask stands for the filters, which need not search for their cut twice.
+            words = kept_mask(logits, **settings, check=False)
+            settings = {"temperature": settings["temperature"], "mask": words}
+        options: dict[str, Any] = {**settings, "key": keys, "check": False}
         logprobs = None
         if self._is_speculative or (self.logprobs and self.logprobs.kind == "processed"):
             tokens, logprobs = sample(logits, **options, logprobs="processed")
@@ -78,6 +84,8 @@ class SamplingProcessor:
         is_bad = tokens == categories
         if self.logprobs:
             is_bad |= self.logprobs.add(length, tokens, logprobs).isnan()
+        if self.kept:
+            self.kept.add(length, tokens, words)
         self.bad_rows.add(length, is_bad)
         tokens = tokens.clamp(0, categories - 1)
         if self.true_scores:

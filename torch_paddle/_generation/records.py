@@ -1,4 +1,4 @@
-"""What a call keeps of its steps: log-probabilities, true scores, and ended and bad rows.
+"""What a call keeps of its steps: log-probabilities, kept tokens, scores, ended and bad rows.
 
 A record is filed under the text's length. A draft's is then replaced by the target's, which comes
 later and has the same length.
@@ -12,6 +12,10 @@ from torch import Tensor
 
 from torch_paddle._ops.logits import kept_mask
 from torch_paddle._ops.scores import log_prob
+
+
+def _stacked(steps: dict[int, Tensor], text: Tensor) -> Tensor:
+    return torch.stack([steps[each] for each in range(min(steps), text.shape[1])], 1)
 
 
 class Logprobs:
@@ -31,8 +35,8 @@ class Logprobs:
             self._steps[length] = processed.masked_fill(tokens < 0, 0)
         return self._steps[length]
 
-    def up_to(self, length: int) -> Tensor:
-        return torch.stack([self._steps[each] for each in range(min(self._steps), length)], 1)
+    def of_text(self, text: Tensor) -> Tensor:
+        return _stacked(self._steps, text)
 
     def watch_logits(self, processors: list[Any]) -> list[Any]:
         def keep(input_ids: Tensor, scores: Tensor) -> Tensor:
@@ -41,6 +45,26 @@ class Logprobs:
             return scores.clone()
 
         return type(processors)([keep, *processors])
+
+
+class Kept:
+    """The tokens that each one was drawn from, as `kept_mask` gives them."""
+
+    def __init__(self) -> None:
+        self._words: dict[int, Tensor] = {}
+        self._is_padding: dict[int, Tensor] = {}
+
+    def add(self, length: int, tokens: Tensor, words: Tensor) -> None:
+        """A negative token is padding."""
+        self._words[length], self._is_padding[length] = words, tokens < 0
+
+    def of_text(self, text: Tensor) -> Tensor:
+        """Padding keeps its own token alone, so that it is scored as 0, as it was reported."""
+        words, is_padding = _stacked(self._words, text), _stacked(self._is_padding, text)
+        padding = text[:, min(self._words) :].to(words.device)[is_padding][:, None]
+        is_own_word = torch.arange(words.shape[-1], device=words.device) == padding // 32
+        words[is_padding] = is_own_word.int() << (padding % 32).int()
+        return words
 
 
 class Ends:
