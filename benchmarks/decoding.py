@@ -56,12 +56,15 @@ def _step(x: Tensor, history: Tensor, mask: Tensor) -> object:
     return top, _draw(_blocked(x, mask), 50, 0.9)
 
 
-def _cases(x: Tensor) -> dict[str, tuple[Call, Callable[..., object], tuple[Tensor, ...]]]:
-    """Our call, and the torch formula with its arguments."""
+def cases(
+    x: Tensor, masks_scores: bool = False
+) -> dict[str, tuple[Call, Callable[..., object], tuple[Tensor, ...]]]:
+    """Our call, and the torch formula with its arguments. `masks_scores` applies to ours alone."""
     rows, options = len(x), {"check": x.is_cpu}
     mask, penalized = _grammar(rows, x.device.type), x.clone()
     history = torch.randint(VOCABULARY, (rows, HISTORY), device=x.device)
     tokens = history[:, 0].clone()
+    scoring = {"mask": mask if masks_scores else None, **options}
     seeds = torch.arange(rows, device=x.device)
     keys = itertools.cycle([torch_paddle.key(seeds, step) for step in range(256)])
     # Each call undoes the last one's penalties, which would otherwise pile up.
@@ -82,12 +85,12 @@ def _cases(x: Tensor) -> dict[str, tuple[Call, Callable[..., object], tuple[Tens
             (x, mask),
         ),
         "`log_prob`": (
-            lambda: torch_paddle.log_prob(x, tokens, **options),
+            lambda: torch_paddle.log_prob(x, tokens, **scoring),
             lambda x, tokens: x.gather(-1, tokens[:, None])[:, 0] - x.logsumexp(-1),
             (x, tokens),
         ),
         "`top_logprobs`, n = 20": (
-            lambda: torch_paddle.top_logprobs(x, 20, **options),
+            lambda: torch_paddle.top_logprobs(x, 20, **scoring),
             lambda x: x.log_softmax(-1).topk(20),
             (x,),
         ),
@@ -123,7 +126,7 @@ def _formulas(formula: Callable[..., object], *args: Tensor) -> dict[str, Call]:
 def _step_job(name: str, device: str) -> Job:
     def prepare() -> dict[str, Call]:
         x = model_like(64).to(device)
-        ours, formula, args = _cases(x)[name]
+        ours, formula, args = cases(x)[name]
         return {OURS: ours, **_formulas(formula, *args), READ: lambda: x.amax(-1)}
 
     shape = shape_text((64, VOCABULARY))
@@ -201,6 +204,6 @@ def variant_jobs() -> list[Job]:
         x = model_like(64)
         inputs = {OURS: x, "bfloat16": x.bfloat16(), "float16": x.half()}
         inputs |= {"flat": torch.randn_like(x), "constant": torch.zeros_like(x)}
-        return {kind: _cases(logits)[name][0] for kind, logits in inputs.items()}
+        return {kind: cases(logits)[name][0] for kind, logits in inputs.items()}
 
     return [Job(name, functools.partial(prepare, name)) for name in CASES]

@@ -18,7 +18,8 @@ Call = Callable[[], object]
 
 OURS = "torch_paddle"
 TIME_CAP = 3.0
-_ROUNDS = 15
+THREADS = 2
+ROUNDS = 15
 _ROUND_SECONDS = 0.02
 _WARM_UP_CALLS = 12
 
@@ -65,7 +66,7 @@ def _finishes_in_time(call: Call) -> bool:
     return finished
 
 
-def _wait_until_idle() -> None:
+def wait_until_idle() -> None:
     """Each library's threads spin for a while after a call, and would slow the next library."""
     for _ in range(100):
         before = time.process_time()
@@ -84,6 +85,23 @@ def _time_calls(call: Call, count: int, device: str) -> float:
     return (time.perf_counter() - start) / count
 
 
+def count_calls(call: Call, device: str = "cpu") -> int:
+    """How many fill a round."""
+    call()  # The first call may import modules.
+    warm = _time_calls(call, 1, device)
+    if warm < _ROUND_SECONDS:
+        warm = min(_time_calls(call, 1, device) for _ in range(_WARM_UP_CALLS))
+    return max(1, int(_ROUND_SECONDS / warm))
+
+
+def time_round(call: Call, count: int, device: str = "cpu") -> float:
+    wait_until_idle()
+    # Wakes the threads, refills the caches, and lets malloc settle on one block.
+    for _ in range(_WARM_UP_CALLS if count > 1 else 0):
+        call()
+    return _time_calls(call, count, device)
+
+
 def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) -> Result:
     """The median over rounds in which the implementations take turns, in a shuffled order."""
     calls = {name: call for name, call in job.prepare().items() if only is None or name in only}
@@ -91,21 +109,13 @@ def measure(job: Job, device: str = "cpu", only: tuple[str, ...] | None = None) 
     counts = {}
     for name, call in calls.items():
         if name not in job.capped or _finishes_in_time(call):
-            call()  # The first call may import modules.
-            warm = _time_calls(call, 1, device)
-            if warm < _ROUND_SECONDS:
-                warm = min(_time_calls(call, 1, device) for _ in range(_WARM_UP_CALLS))
-            counts[name] = max(1, int(_ROUND_SECONDS / warm))
+            counts[name] = count_calls(call, device)
     samples: dict[str, list[float]] = {name: [] for name in counts}
     shuffler = random.Random(0)
-    for _ in range(_ROUNDS):
+    for _ in range(ROUNDS):
         for name, count in shuffler.sample([*counts.items()], len(counts)):
             if sum(samples[name]) < TIME_CAP / 2:
-                _wait_until_idle()
-                # Wakes the threads, refills the caches, and lets malloc settle on one block.
-                for _ in range(_WARM_UP_CALLS if count > 1 else 0):
-                    calls[name]()
-                samples[name].append(_time_calls(calls[name], count, device))
+                samples[name].append(time_round(calls[name], count, device))
     result.seconds.update({name: statistics.median(times) for name, times in samples.items()})
     return result
 

@@ -59,7 +59,7 @@ def headline_table(results: list[Result]) -> str:
     for result in results:
         cells = [f"{_ratio(result, peer)} ({peer})" for peer in _rivals(result)]
         rows.append([str(result.headline), *cells, ""][:3])
-    return table(["job", "times faster than", "and than the fastest other way"], rows)
+    return table(["job", "times faster than", "and than the fastest peer measured"], rows)
 
 
 def draw_chart(results: list[Result], path: Path) -> None:

@@ -15,20 +15,21 @@ import linalg
 import logits
 import nms
 import numpy as np
+import policies
 import replay
 import report
 import sampling
 import sweep
 import tensors
 import torch
-from harness import OURS, Job, Result, measure, paddle_or_none, peak_bytes, proc_field
+from harness import OURS, THREADS, Job, Result, measure, paddle_or_none, peak_bytes, proc_field
 
 DOCS = Path(__file__).parents[1] / "docs"
 README = DOCS.parent / "README.md"
-THREADS = 2
 SUITES = {
     "logits": logits,
     "decoding": decoding,
+    "policies": policies,
     "generation": generation,
     "sampling": sampling,
     "layers": layers,
