@@ -29,6 +29,7 @@ NAMES = {
     "ExcludeDispatchKeyGuard": ("torch:_C._ExcludeDispatchKeyGuard", _VMAP),
     "traceable_assert": ("torch:_assert", "jit.load"),
     "standard_gamma": ("torch:_standard_gamma", "an imported standard_gamma"),
+    "preserved_attributes": ("torch.fx.graph_module:_USER_PRESERVED_ATTRIBUTES_KEY", "jit.load"),
     "check": ("torch:_check", "unique in a graph"),
     "dtensor_handlers": (
         "torch.distributed.tensor:DTensor._op_dispatcher._custom_op_handlers",

@@ -14,12 +14,16 @@ def assemble(g: Builder, root: nn.Module, program: Program) -> fx.GraphModule:
         g.graph, root, precision.guard_large_weights(g.graph, root, g.constants)
     )
     inputs.check_inputs(g.graph, program.body.arguments)
+    graph = g.graph
     # Only a graph that needs our tracer names it, so that others unpickle without this package.
-    if not _needs_tracer(g.graph, root):
-        return fx.GraphModule(root, g.graph)
-    graph = fx.Graph(tracer_cls=modules.Tracer)
-    graph.output(graph.graph_copy(g.graph, {}))
-    return fx.GraphModule(root, graph)
+    if _needs_tracer(g.graph, root):
+        graph = fx.Graph(tracer_cls=modules.Tracer)
+        graph.output(graph.graph_copy(g.graph, {}))
+    model = fx.GraphModule(root, graph)
+    declared = zip(program.input_names, program.body.arguments, strict=True)
+    names = [outputs] if isinstance(outputs, str) else list(outputs or program.output_names)
+    inputs.describe(model, {name: (x.shape, x.dtype) for name, x in declared}, names)
+    return model
 
 
 def _needs_tracer(graph: fx.Graph, root: nn.Module) -> bool:

@@ -1,13 +1,39 @@
-"""Makes a graph check its inputs, with calls that survive pickling, scripting and export."""
+"""What a module says of its inputs, and checks that survive pickling, scripting and export."""
 
+import ast
 import operator
-from typing import Any
+import re
+from typing import Any, TypeAlias
 
 import torch
 from torch import fx
 
 from torch_paddle import _torch_private
 from torch_paddle._programs.program import Variable
+
+InputSpec: TypeAlias = dict[str, tuple[tuple[int | None, ...], torch.dtype]]
+
+
+def describe(model: fx.GraphModule, spec: InputSpec, output_names: list[str]) -> None:
+    """They are plain data, so that a pickle names nothing of ours."""
+    attributes = {"input_spec": spec, "output_names": output_names}
+    vars(model).update(attributes)
+    model.meta[_torch_private.preserved_attributes] = attributes
+
+
+def spec_of(model: fx.GraphModule) -> InputSpec | None:
+    """fx drops attributes when it copies a module that was unpickled, but the checks remain."""
+    if "input_spec" in vars(model):
+        return vars(model)["input_spec"]  # type: ignore[no-any-return]
+    checks = model.graph.find_nodes(op="call_function", target=_torch_private.traceable_assert)
+    messages, spec = "\n".join(str(check.args[1]) for check in checks), {}
+    for node in model.graph.find_nodes(op="placeholder"):
+        rule = rf"input {node.target} must .*"
+        found = re.search(rf"{rule} declares (\w+)\n.*{rule} as in (.*)", messages)
+        if not found:
+            return None
+        spec[str(node.target)] = tuple(ast.literal_eval(found[2])), getattr(torch, found[1])
+    return spec
 
 
 def check_inputs(graph: fx.Graph, declared: list[Variable]) -> None:

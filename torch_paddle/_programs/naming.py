@@ -67,6 +67,7 @@ class Tree:
     def __init__(self) -> None:
         # It has every attribute that the finished module will need for itself.
         self.root = fx.GraphModule(nn.Module(), fx.Graph())
+        vars(self.root).update(input_spec={}, output_names=[])
         self._counts: collections.Counter[str] = collections.Counter()
 
     def add(self, wanted: str, member: nn.Module | Tensor) -> str:

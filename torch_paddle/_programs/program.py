@@ -108,6 +108,7 @@ class Program:
     size: int
     body: Block = dataclasses.field(default_factory=Block)
     input_names: list[str] = dataclasses.field(default_factory=list)
+    output_names: list[str] = dataclasses.field(default_factory=list)
     weights: dict[str, Variable] = dataclasses.field(default_factory=dict)
 
 

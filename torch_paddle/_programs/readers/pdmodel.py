@@ -69,7 +69,7 @@ class _Reader:
                 case "feed" if depth == 0:
                     fed[attributes["col"]] = op.outputs[0].arguments[0]
                 case "fetch" if depth == 0:
-                    (fetched[attributes["col"]],) = inputs["X"]
+                    (fetched[attributes["col"]],) = op.inputs[0].arguments
                 case "while":
                     body = self.read_block(attributes["sub_block"], scope, depth + 1)
                     body.results = condition = inputs["Condition"]
@@ -99,7 +99,9 @@ class _Reader:
         block.arguments = [scope[name] for name in names]
         if not all(isinstance(x, Variable) and not x.is_array for x in block.arguments):
             raise RefusalError("has an input of a type that is not supported")
-        block.results = [fetched[column] for column in sorted(fetched)]
+        names = [fetched[column] for column in sorted(fetched)]
+        self.program.output_names += names
+        block.results = [scope[name] for name in names]
         return block
 
     def _declared(self, var: Any, depth: int) -> Variable | Foreign:  # noqa: ANN401

@@ -77,6 +77,7 @@ class _Reader:
             self._values[argument["#"]] = variable = _declared(argument["TT"], depth)
             block.arguments.append(variable)
         fetched: dict[Any, Variable] = {}
+        names: dict[Any, str] = {}
         for op in source["ops"]:
             if op["#"] == "p":
                 self._read_parameter(op)
@@ -100,6 +101,7 @@ class _Reader:
                     block.arguments.append(_tensor(outputs[0]))
                 case "1.fetch" if depth == 0:
                     fetched[attributes["col"]] = outputs[0]
+                    names[attributes["col"]] = str(attributes["name"])
                     block.operations.append(Operation("assign", inputs, outputs))
                 case name:
                     blocks = [
@@ -115,6 +117,7 @@ class _Reader:
                         self.is_stopped.update(dict.fromkeys(variables([output]), bool(flag)))
             self._values.update(zip((each["%"] for each in op["O"]), outputs, strict=True))
         block.results += [fetched[column] for column in sorted(fetched)]
+        self.program.output_names += [names[column] for column in sorted(names)]
         return block
 
     def _read_parameter(self, op: Any) -> None:  # noqa: ANN401
