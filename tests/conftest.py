@@ -23,6 +23,7 @@ settings.load_profile("seeded")
 
 # Inductor would compile and run a program to try each instruction set that the processor has.
 os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # The collector would walk the millions of objects of torch and Paddle again and again.
 gc.set_threshold(50_000)
 

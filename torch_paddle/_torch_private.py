@@ -43,6 +43,8 @@ NAMES = {
     "safe_softmax": ("torch:ops.aten._safe_softmax", "attention's dropout under replay"),
     "OptimizedModule": ("torch._dynamo.eval_frame:OptimizedModule", "a compiled module's weights"),
     "WeightNorm": ("torch.nn.utils.parametrizations:_WeightNorm", "a parametrized weight"),
+    "shape_settings": ("torch.fx.experimental._config:", "jit.export"),
+    "detect_fake_mode": ("torch._guards:detect_fake_mode", "jit.export"),
     "to_copy": ("torch:ops.aten._to_copy.default", _ONNX),
     "upsample_bilinear2d_aa": ("torch:ops.aten._upsample_bilinear2d_aa.default", _ONNX),
     "upsample_bicubic2d_aa": ("torch:ops.aten._upsample_bicubic2d_aa.default", _ONNX),
@@ -111,5 +113,6 @@ generator_address = _attribute("_cdata", "a generator under replay")
 materialize_bias = _attribute("_materialize", "a CausalBias under replay")
 worker_count = _attribute("_num_workers", _LOADERS)
 workers = _attribute("_workers", _LOADERS)
+guards_code = _attribute("_guards_code", "a .pt2 file from jit.export")
 parameter_table = _attribute("_parameters", "assert_model_parity")
 buffer_table = _attribute("_buffers", "assert_model_parity")

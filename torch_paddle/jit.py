@@ -1,8 +1,9 @@
 """Paddle's inference models as torch modules."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import fx
@@ -14,7 +15,7 @@ from torch_paddle._programs.readers import files
 from torch_paddle._programs.refusal import refusal
 from torch_paddle._programs.translator import Translator
 
-__all__ = ["load"]
+__all__ = ["export", "load"]
 
 
 @torch.inference_mode(False)
@@ -57,4 +58,35 @@ def load(
     if translator.lost_writes or problems:
         graph = None if translator.lost_writes else g.graph
         raise refusal(source, [*translator.lost_writes, *problems], graph)
-    return assemble(g, root, program).eval()
+    names = [outputs] if isinstance(outputs, str) else list(outputs or program.output_names)
+    return assemble(g, root, program, names).eval()
+
+
+def export(
+    model: fx.GraphModule,
+    file: str | os.PathLike[str],
+    *,
+    example: Mapping[str, Any] | None = None,
+    opset: int | None = None,
+) -> None:
+    """Write what :func:`load` returned, in eval mode, as a file that is checked against it.
+
+    The file has the program's names, and the sizes that the program leaves open stay so. It is run
+    at several sizes. If it differs from the module, nothing is written and an older file stays.
+
+    Args:
+        model: It may have been cut, fine-tuned or moved. It is not changed.
+        file: Ends in ``.onnx``, or in ``.pt2`` for ``torch.export.load``.
+        example: A tensor or an array for each name in ``model.input_spec``. By default they are
+            made up.
+        opset: ONNX's, from 18 to 23. By default it is that of ``torch.onnx.export``.
+
+    Raises:
+        ImportError: A package for ONNX is missing.
+        NotImplementedError: Names what the format cannot express, and how to cut it off.
+        RuntimeError: The file differs from the module.
+        ValueError: The model does not run on the example, or on any input that was made up.
+    """
+    from torch_paddle._exporting import exporter  # It imports torch's compiler, which is slow.
+
+    exporter.export(model, Path(file), example, opset)

@@ -25,6 +25,7 @@ OWNERS = {
     "materialize_bias": lambda: causal_upper_left(2, 2),
     "worker_count": lambda: iter(DataLoader([1])),
     "workers": lambda: iter(DataLoader([1], num_workers=1, multiprocessing_context="fork")),
+    "guards_code": lambda: torch.export.export(torch.nn.ReLU(), (torch.ones(1),)),
     "parameter_table": torch.nn.ReLU,
     "buffer_table": torch.nn.ReLU,
 }

@@ -9,7 +9,7 @@ from torch_paddle._programs.builder import Builder
 from torch_paddle._programs.program import Program
 
 
-def assemble(g: Builder, root: nn.Module, program: Program) -> fx.GraphModule:
+def assemble(g: Builder, root: nn.Module, program: Program, outputs: list[str]) -> fx.GraphModule:
     precision.resolve_dtypes(
         g.graph, root, precision.guard_large_weights(g.graph, root, g.constants)
     )
@@ -21,8 +21,7 @@ def assemble(g: Builder, root: nn.Module, program: Program) -> fx.GraphModule:
         graph.output(graph.graph_copy(g.graph, {}))
     model = fx.GraphModule(root, graph)
     declared = zip(program.input_names, program.body.arguments, strict=True)
-    names = [outputs] if isinstance(outputs, str) else list(outputs or program.output_names)
-    inputs.describe(model, {name: (x.shape, x.dtype) for name, x in declared}, names)
+    inputs.describe(model, {name: (x.shape, x.dtype) for name, x in declared}, outputs)
     return model
 
 

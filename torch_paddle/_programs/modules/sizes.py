@@ -63,7 +63,7 @@ class Marked(nn.Module):
     """For a size that is read from a tensor, and may be Paddle's mark for `otherwise`."""
 
     def forward(self, size: int, mark: int, otherwise: int) -> int:
-        return otherwise if not is_exporting() and size == mark else size
+        return otherwise if are_known([size]) and size == mark else size
 
 
 class Squeeze(nn.Module):

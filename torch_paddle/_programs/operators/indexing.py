@@ -70,6 +70,11 @@ def _reversed(g: Builder, size: Size, start: Size, end: Size, is_read: bool) -> 
 def _part(x: Tensor, ranges: list[_Range]) -> Tensor:
     if not ranges:
         return x
+    # Inside a loop, torch.export takes an index that is read from a tensor only in this form.
+    if any(each.is_index and not is_known(each.start) for each in ranges):
+        for each in ranges:
+            x = x.select(each.dim, each.start) if each.is_index else _part(x, [each])
+        return x
     index: list[Any] = [slice(None)] * (ranges[0].dim + 1)
     for dim, start, end, step, _, is_index in ranges:
         index[dim] = start if is_index else slice(start, end, None if step == 1 else step)

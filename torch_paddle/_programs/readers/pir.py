@@ -101,7 +101,7 @@ class _Reader:
                     block.arguments.append(_tensor(outputs[0]))
                 case "1.fetch" if depth == 0:
                     fetched[attributes["col"]] = outputs[0]
-                    names[attributes["col"]] = str(attributes["name"])
+                    names[attributes["col"]] = str(attributes.get("name", "output"))
                     block.operations.append(Operation("assign", inputs, outputs))
                 case name:
                     blocks = [

@@ -1,0 +1,1 @@
+"""Writes an imported module as a file, and checks that file."""
