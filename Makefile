@@ -116,6 +116,7 @@ format: $(VENV)/installed
 	$(BIN)/clang-format -i $(CXX_FILES)
 
 bench: build
+	$(BIN)/pip install --quiet --no-deps -r requirements-benchmarks.txt
 	$(BIN)/python benchmarks/run.py --write
 
 bench-cpp: build

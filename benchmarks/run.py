@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import converting
 import decoding
 import generation
 import imported
@@ -37,6 +38,7 @@ SUITES = {
     "tensors": tensors,
     "replay": replay,
     "imported": imported,
+    "converted": converting,
     "nms": nms,
 }
 
@@ -107,6 +109,7 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
         yield "instruction sets", instruction_set_table()
         yield "scaling", scaling_table()
         yield "loading", imported.loading_table()
+        yield "converting", converting.command_table()
         yield "sweep", sweep.worst_table()
 
 

@@ -1,5 +1,8 @@
 """PaddlePaddle's operators as native PyTorch operators."""
 
+from torch_paddle._command import arguments as _arguments  # noqa: F401
+
+# isort: split
 from torch_paddle import (
     _integrations,  # noqa: F401
     distributions,
