@@ -41,6 +41,15 @@ def _calls():
         "_keyed_dropout": (x, keys, 0.5, 2.0),
         "batch_norm": (x, x[0] + 0, x[1] + 0, x[2] + 0, x[3] + 0, True, 1.0),
         "interpolate": (x[None, None], [3, 7], None, "bilinear", False, 1),
+        "_depthwise_conv2d": (
+            x.reshape(1, 16, 1, 1) + 0,
+            fixed_weights(16, 3).reshape(16, 1, 1, 3),
+            x.flatten() + 0,
+            x.flatten() + 1,
+            [1, 1],
+            [0, 1],
+            "hardswish",
+        ),
         "multinomial": (x, 3, True, keys),
         "bernoulli": (x, None, keys),
         "key": (5, 6),
@@ -100,6 +109,7 @@ def is_differentiable(op):
     return name in [
         *["dropout", "batch_norm", "interpolate", "multi_dot", "_multi_dot_backward"],
         *["cast", "unsqueeze", "squeeze", "stack", "log_prob", "_log_prob"],
+        "_depthwise_conv2d",
     ]
 
 

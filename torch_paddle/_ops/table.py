@@ -121,6 +121,7 @@ def _as_the_key(_rank: int, key_rank: int) -> int:
 _COMPOSITE = [
     *["top_p_sampling", "key", "batch_norm", "interpolate", "cast", "unsqueeze", "squeeze"],
     *["less_than", "less_equal", "greater_than", "greater_equal", "equal", "not_equal"],
+    "_depthwise_conv2d",
 ]
 _NO_KEYS: Refusals = {"onnx": "ONNX's random operators take no key"}
 _NO_GRADIENTS: Refusals = {"onnx": "a graph holds no gradients"}
