@@ -1,13 +1,19 @@
 """The jobs of jit.load, on the trained PP-OCRv4 models."""
 
+import functools
 import importlib
 import logging
+import multiprocessing
+import os
 import sys
 import tempfile
+import time
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+import numpy as np
 import report
 import torch
 from harness import OURS, Call, Job, paddle_or_none, peak_bytes, shape_text
@@ -23,42 +29,70 @@ def _programs() -> ModuleType:
     return importlib.import_module("support.programs")
 
 
-def _eager(name: str) -> Job:
+def _openvino() -> ModuleType:
+    sys.modules["openvino_telemetry"] = None  # OpenVINO then sends no usage reports.
+    return importlib.import_module("openvino")
+
+
+def _in_openvino(folder: Path) -> Callable[[np.ndarray], object]:
+    """On some processors it would otherwise use bfloat16."""
+    settings = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}
+    return _openvino().Core().compile_model(folder / "inference.pdmodel", "CPU", settings)
+
+
+def _optimised(folder: Path) -> torch.nn.Module:
+    return torch_paddle.jit.optimize_for_inference(torch_paddle.jit.load(folder))
+
+
+def _inference(name: str) -> Job:
     def prepare() -> dict[str, Call]:
-        folder, x = _programs().trained(name), torch.randn(SHAPES[name])
-        model = torch.no_grad()(torch_paddle.jit.load(folder))
-        plain = _programs().predictor(folder, threads=torch.get_num_threads())
-        return {OURS: lambda: model(x), "Paddle, plain": lambda: plain(x)}
-
-    headline = f"`jit.load`, PP-OCRv4's {name}, eager" if name == "recogniser" else None
-    return Job(f"{name}, {shape_text(SHAPES[name])}, eager", prepare, headline)
-
-
-def _compiled(name: str) -> Job:
-    def prepare() -> dict[str, Call]:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
         logging.disable(logging.INFO)  # Paddle turns on every library's messages.
         folder, x = _programs().trained(name), torch.randn(SHAPES[name])
         model, options = torch_paddle.jit.load(folder), onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = threads = torch.get_num_threads()
         proto = torch.onnx.export(model, (x,), verbose=False).model_proto
         session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
-        onednn = _programs().predictor(folder, onednn=True, threads=torch.get_num_threads())
-        model = model.to(memory_format=torch.channels_last)
-        fast = torch.no_grad()(torch.compile(model, dynamic=False, options={"freezing": True}))
-        return {
-            OURS: lambda: fast(x.contiguous(memory_format=torch.channels_last)),
-            "Paddle, oneDNN": lambda: onednn(x),
-            "onnxruntime": lambda: session.run(None, {"x": x.numpy()}),
+        openvino = _in_openvino(folder)
+        runners = {
+            OURS: _optimised(folder),
+            "Paddle, plain": _programs().predictor(folder, threads=threads),
+            "the plain module": torch.no_grad()(model),
+            "compiled": torch.no_grad()(torch.compile(model, options={"freezing": True})),
+            "OpenVINO": lambda x: openvino(x.numpy()),
+            "onnxruntime": lambda x: session.run(None, {"x": x.numpy()}),
+            "Paddle, oneDNN": _programs().predictor(folder, onednn=True, threads=threads),
         }
+        return {peer: functools.partial(run, x) for peer, run in runners.items()}
 
-    return Job(f"{name}, {shape_text(SHAPES[name])}, compiled", prepare)
+    headline = f"PP-OCRv4's {name}, imported and optimised"
+    return Job(f"{name}, {shape_text(SHAPES[name])}", prepare, headline)
 
 
 def jobs(device: str) -> list[Job]:
-    is_comparable = device == "cpu" and paddle_or_none()
-    return [job(name) for job in (_eager, _compiled) for name in SHAPES if is_comparable]
+    return [_inference(name) for name in SHAPES if device == "cpu" and paddle_or_none()]
+
+
+def _seconds_to_first_result(name: str, is_ours: bool) -> float:
+    folder, x = _programs().trained(name), torch.randn(SHAPES[name])
+    _openvino()
+    start = time.perf_counter()
+    _optimised(folder)(x) if is_ours else _in_openvino(folder)(x.numpy())
+    return time.perf_counter() - start
+
+
+def starting_table() -> str:
+    """Each start has a process of its own, since both libraries keep the kernels that they made."""
+
+    def median(name: str, is_ours: bool) -> str:
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            times = [pool.apply(_seconds_to_first_result, (name, is_ours)) for _ in range(3)]
+        return report.duration(sorted(times)[1])
+
+    rows = [[name, median(name, True), median(name, False)] for name in SHAPES]
+    return report.table(["model", "our time", "OpenVINO's time"], rows)
 
 
 def _loading(name: str, folder: Path) -> list[str]:

@@ -108,6 +108,7 @@ def sections(device: str, results: list[Result]) -> Iterator[tuple[str, str]]:
         yield "variants", report.relative_table([measure(job) for job in sampling.variant_jobs()])
         yield "instruction sets", instruction_set_table()
         yield "scaling", scaling_table()
+        yield "starting", imported.starting_table()
         yield "loading", imported.loading_table()
         yield "converting", converting.command_table()
         yield "sweep", sweep.worst_table()

@@ -19,6 +19,7 @@ else:
 _VMAP = "a sampler under vmap"
 _LOADERS = "a DataLoader under replay"
 _ONNX = "export to ONNX"
+_OPTIMIZING = "optimize_for_inference"
 
 # Where each is, and what needs it. They are attributes of this module.
 NAMES = {
@@ -45,6 +46,8 @@ NAMES = {
     "WeightNorm": ("torch.nn.utils.parametrizations:_WeightNorm", "a parametrized weight"),
     "shape_settings": ("torch.fx.experimental._config:", "jit.export"),
     "detect_fake_mode": ("torch._guards:detect_fake_mode", "jit.export"),
+    "pack_convolution": ("torch:ops.mkldnn._reorder_convolution_weight.default", _OPTIMIZING),
+    "convolve": ("torch:ops.mkldnn._convolution_pointwise.default", _OPTIMIZING),
     "to_copy": ("torch:ops.aten._to_copy.default", _ONNX),
     "upsample_bilinear2d_aa": ("torch:ops.aten._upsample_bilinear2d_aa.default", _ONNX),
     "upsample_bicubic2d_aa": ("torch:ops.aten._upsample_bicubic2d_aa.default", _ONNX),
@@ -116,3 +119,6 @@ workers = _attribute("_workers", _LOADERS)
 guards_code = _attribute("_guards_code", "a .pt2 file from jit.export")
 parameter_table = _attribute("_parameters", "assert_model_parity")
 buffer_table = _attribute("_buffers", "assert_model_parity")
+version = _attribute("_version", _OPTIMIZING)
+forward_hooks = _attribute("_forward_hooks", _OPTIMIZING)
+forward_pre_hooks = _attribute("_forward_pre_hooks", _OPTIMIZING)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 
+from torch_paddle._optimizing import optimizer
 from torch_paddle._programs import cuts
 from torch_paddle._programs.assembly import assemble
 from torch_paddle._programs.program import RefusalError
@@ -15,7 +16,7 @@ from torch_paddle._programs.readers import files
 from torch_paddle._programs.refusal import refusal
 from torch_paddle._programs.translator import Translator
 
-__all__ = ["export", "load"]
+__all__ = ["export", "load", "optimize_for_inference"]
 
 
 @torch.inference_mode(False)
@@ -90,3 +91,19 @@ def export(
     from torch_paddle._exporting import exporter  # It imports torch's compiler, which is slow.
 
     exporter.export(model, Path(file), example, opset)
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
+def optimize_for_inference(model: fx.GraphModule) -> fx.GraphModule:
+    """Return a copy of what :func:`load` returned that is fast at once, for every input size.
+
+    Its results are those of ``model.eval()``, up to rounding. It refuses to train, and to change
+    its dtype: do either with ``model`` first. It may be moved to another device.
+    """
+    if not isinstance(model, fx.GraphModule):
+        raise TypeError(
+            f"jit.optimize_for_inference: model must be what jit.load returned, but it is a "
+            f"{type(model).__name__}"
+        )
+    return optimizer.optimize(model)

@@ -44,7 +44,7 @@ def test_the_sdist_holds_all_that_the_build_reads(repository, tmp_path):
     committed = set(map(Path, output_of("git", "ls-files", cwd=repository).splitlines()))
     left_out = {path.parts[0] for path in committed - contents_of(tmp_path / "sdist")}
     for_developers = {"benchmarks", "docs", "examples", "tests", "tools", "Makefile"}
-    for_developers |= {"CONTRIBUTING.md", "requirements-dev.txt", "requirements-models.txt"}
+    for_developers |= {"CONTRIBUTING.md", *(path.name for path in ROOT.glob("requirements-*.txt"))}
     assert {name for name in left_out if not name.startswith(".")} == for_developers
 
 

@@ -28,6 +28,9 @@ OWNERS = {
     "guards_code": lambda: torch.export.export(torch.nn.ReLU(), (torch.ones(1),)),
     "parameter_table": torch.nn.ReLU,
     "buffer_table": torch.nn.ReLU,
+    "version": lambda: torch.ones(1),
+    "forward_hooks": torch.nn.ReLU,
+    "forward_pre_hooks": torch.nn.ReLU,
 }
 READERS = [n for n, f in vars(_torch_private).items() if getattr(f, "__name__", "") == "read"]
 

@@ -12,6 +12,7 @@ import torch
 from torch import fx
 
 from torch_paddle._exporting import checking, pt2, tracing, trials
+from torch_paddle._optimizing.layers import Guard
 from torch_paddle._programs import cuts
 from torch_paddle._programs.inputs import InputSpec, spec_of
 
@@ -66,6 +67,11 @@ def export(
         raise TypeError(
             "jit.export: model must be what jit.load returned, with its input_spec, but it is a "
             f"{type(model).__name__} without one"
+        )
+    if any(isinstance(layer, Guard) for layer in model.children()):
+        raise ValueError(
+            "jit.export: pass the module that jit.load returned, and not its optimised copy; "
+            "runtimes make such changes themselves"
         )
     with (
         torch.inference_mode(False),

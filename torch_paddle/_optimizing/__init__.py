@@ -1,0 +1,1 @@
+"""Rewrites an imported module for inference."""
