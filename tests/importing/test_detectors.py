@@ -8,6 +8,7 @@ from support import output_of
 from support.programs import assert_agree, predictor, save, wrap
 
 import torch_paddle as tp
+from importing import written
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +111,12 @@ def test_counts_that_do_not_fit_are_refused(aligning, counts):
     model, (x, boxes, _) = aligning
     with pytest.raises(ValueError, match=r"numbers? of boxes"):
         model(x, boxes, torch.tensor(counts))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_deformable_convolution_takes_half_precision(dtype):
+    archive = written.FOLDER / "2.6.2" / "deformable_convolution.tar.gz"
+    inputs, (expected, *_) = written.trials(archive)[0]
+    found = tp.jit.load(archive).to(dtype)(*(x.to(dtype) for x in inputs))[0]
+    assert found.dtype == dtype
+    assert (found - expected).norm() < 4 * torch.finfo(dtype).eps * expected.norm()

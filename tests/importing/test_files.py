@@ -114,6 +114,44 @@ def test_nothing_hides_behind_an_unsupported_operator(tmp_path):
     ]
 
 
+def test_boxes_that_only_a_lod_divides_are_no_damage(tmp_path):
+    w, limits = Writer(), {"score_threshold": 0.1, "nms_top_k": 5, "keep_top_k": 5}
+    rows = w.op("multiclass_nms3", w.input([9, 2, 4]), w.input([9, 2]), 0, out=[-1, 6], **limits)
+    with pytest.raises(NotImplementedError, match="multiclass_nms3 on sequences with LoD"):
+        tp.jit.load(w.save(tmp_path, rows))
+
+
+def test_an_item_of_a_list_of_sizes_needs_no_declared_length(tmp_path):
+    w = Writer()
+    x, sizes = w.input([1, 2]), w.op("0.combine", w.input([-1], "i64"), w.integers(2))
+    model = tp.jit.load(w.save(tmp_path, w.op("expand", x, sizes, out=[-1, 2])))
+    assert_agree(model(X[:1, :2], torch.tensor([3])), X[:1, :2].expand(3, 2))
+    with pytest.raises(RuntimeError, match="invalid for input of size 2"):
+        model(X[:1, :2], torch.tensor([3, 3]))
+
+
+def test_an_item_keeps_the_dimension_that_a_pdmodel_declares(tmp_path):
+    """Paddle 2.6 writes this under FLAGS_set_to_1d."""
+    message = schema.parse("ProgramDesc", b"")
+    message.version.version, block = 2_006_002, message.blocks.add()
+    for name, dims in ("x", [4]), ("item", [1]):
+        tensor = block.vars.add(
+            name=name, type={"type": schema.DENSE_TENSOR}
+        ).type.dense_tensor.tensor
+        tensor.data_type, tensor.dims[:] = 5, dims
+    column = [{"name": "col", "type": 0, "i": 0}]
+    bounds = {"axes": [0], "starts": [2], "ends": [3], "decrease_axis": [0]}
+    x, item = ({"parameter": "Out", "arguments": [name]} for name in ("x", "item"))
+    block.ops.add(type="feed", outputs=[x], attrs=column)
+    attributes = [{"name": name, "type": 3, "ints": ints} for name, ints in bounds.items()]
+    block.ops.add(
+        type="slice", inputs=[x | {"parameter": "Input"}], outputs=[item], attrs=attributes
+    )
+    block.ops.add(type="fetch", inputs=[item | {"parameter": "X"}], attrs=column)
+    (tmp_path / "model.pdmodel").write_bytes(message.SerializeToString())
+    assert_agree(tp.jit.load(tmp_path)(X[0]), X[0, 2:3])
+
+
 def test_a_real_training_program_is_named(paddle, tmp_path):
     paddle.enable_static()
     try:

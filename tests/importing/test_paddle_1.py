@@ -65,6 +65,14 @@ def test_missing_weights_are_named(tmp_path):
         tp.jit.load(tmp_path)
 
 
+def test_what_it_lacks_is_named_and_cut_off():
+    archive = written.FOLDER / "refused.tar.gz"
+    with pytest.raises(NotImplementedError, match=r"(?s)which is a loss.*recurrent \(\.pdmodel"):
+        tp.jit.load(archive)
+    ((inputs, _),) = written.trials(archive)
+    assert_agree(tp.jit.load(archive, outputs="tanh")(*inputs), inputs[0].tanh())
+
+
 def rename(folder, old, new):
     message = schema.parse("ProgramDesc", (folder / "__model__").read_bytes())
     (block,) = message.blocks

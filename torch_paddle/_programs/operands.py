@@ -48,11 +48,18 @@ def _sizes(g: Builder, operand: Any) -> Sizes:  # noqa: ANN401
     if (known := numbers(operand)) is not None:
         return [_integer(item) if isinstance(item, int | float) else item for item in known]
     if isinstance(operand, list):
-        return [item for each in operand for item in _sizes(g, each)]
+        return [item for each in operand for item in _item_of_list(g, each)]
     if None in operand.shape or math.prod(operand.shape) > MAX_INTEGERS:
         raise UnsupportedError("with a list of integers whose length is unknown or too great")
     items, item = g.tensor(_value(g, operand)).flatten(), g.layer(modules.Item())
     return [item(items[index]) for index in range(math.prod(operand.shape))]
+
+
+def _item_of_list(g: Builder, operand: Any) -> Sizes:  # noqa: ANN401
+    """Each tensor in a list of integers holds one, also where its length is not declared."""
+    if isinstance(operand, Value) and None in operand.shape:
+        return [g.layer(modules.Item())(g.tensor(_value(g, operand)).reshape([]))]
+    return _sizes(g, operand)
 
 
 def _constants(_g: Builder, operand: Any) -> list[float]:  # noqa: ANN401

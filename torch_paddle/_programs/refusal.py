@@ -13,7 +13,7 @@ _OUT_OF_SCOPE = {
     "a loss": r"\w*(_loss\w*|cross_entropy\w*)|warp(ctc|rnnt)|nce|hierarchical_sigmoid",
     "an operator on sparse tensors": r"sparse_\w+|\w+_sp|to_sparse_\w+",
     "an operator on sequences with LoD": r"sequence_(?!mask)\w+|lod_r\w+|\w*_lod_tensor|lstmp?|gru"
-    r"|im2sequence|crf_decoding|ctc_align|beam_search\w*|collect_fpn_proposals",
+    r"|im2sequence|crf_decoding|ctc_align|beam_search\w*|collect_fpn_proposals|generate_proposals",
     "an operator of oneDNN's int8 programs": r"(de|re)?quantize|onednn_op\.\w+",
     "a custom operator": r"custom_op\.\w+|py_func",
 }

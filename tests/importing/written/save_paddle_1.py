@@ -18,7 +18,7 @@ def normal(*shape):
     return RANDOM.randn(*shape).astype("float32")
 
 
-def save(shapes, *trials, program="__model__", weights=None):
+def save(shapes, *trials, program="__model__", weights=None, name=None):
     """Each trial has an array for each of the function's inputs, whose `shapes` may have None."""
 
     def run(function):
@@ -37,7 +37,7 @@ def save(shapes, *trials, program="__model__", weights=None):
             saved, _, fetched = fluid.io.load_inference_model(folder, runner, *files)
             feeds = [dict(zip(names, trial)) for trial in trials]  # noqa: B905
             found = [runner.run(saved, feed, fetched, return_numpy=False) for feed in feeds]
-            pack(function.__name__, Path(folder), list(zip(trials, found)))  # noqa: B905
+            pack(name or function.__name__, Path(folder), list(zip(trials, found)))  # noqa: B905
 
     return run
 
@@ -102,6 +102,7 @@ def encoder(ids, x):
     return [
         layers.softmax(layers.matmul(heads, heads, transpose_y=True, alpha=0.3)),
         layers.one_hot(ids, 6),
+        layers.softmax_with_cross_entropy(x, ids % 4, return_softmax=True)[1],
         layers.expand(x, [1, 2, 3]),
         layers.expand_as(x[:, :1], x),
         layers.l2_normalize(x, -1, 0.1),
@@ -167,3 +168,15 @@ def detector(x, image, size):
         *layers.prior_box(x, image, [8.0], [20.0], [2.0], flip=True),
         layers.deformable_conv(x, offsets, None, 2, 2, im2col_step=1, modulated=False),
     ]
+
+
+@save(
+    [[None, 3, 4], [None, 3, 1]],
+    [normal(2, 3, 4), np.ones((2, 3, 1), "int64")],
+    weights="__params__",
+    name="../refused",
+)
+def refused(x, labels):
+    """Only its trunk loads, so it lies apart from the others."""
+    x = layers.tanh(x)
+    return [layers.rnn(layers.GRUCell(4), x)[0], layers.softmax_with_cross_entropy(x, labels)]

@@ -52,5 +52,10 @@ class Dequantize(nn.Module):
         return f"largest={self.largest:g}, axis={self.axis}"
 
     def forward(self, levels: Tensor, scale: Tensor) -> Tensor:
+        # So many levels are a layer's sums of products of levels.
+        if levels.dtype == torch.float16 and self.largest > 2048:
+            raise RuntimeError(
+                "jit.load: float16 cannot hold this quantised model's sums; use bfloat16"
+            )
         dtype = levels.dtype if levels.is_floating_point() else scale.dtype
         return (levels * _along(scale, levels, self.axis) / self.largest).to(dtype)

@@ -1,5 +1,6 @@
 """torchvision's operators. It is optional, so only a model that uses them imports this."""
 
+import torch
 from torch import Tensor, nn
 from torchvision.ops import RoIAlign, RoIPool, deform_conv2d, nms  # type: ignore[import-untyped]
 
@@ -14,10 +15,14 @@ class DeformConv2d(nn.Module):
         self.stride, self.padding, self.dilation = ((h, w) for h, w in (stride, padding, dilation))
 
     def forward(self, x: Tensor, offset: Tensor, weight: Tensor, mask: Tensor | None) -> Tensor:
+        # torchvision lacks bfloat16.
+        dtype, wide = x.dtype, torch.float32 if x.dtype == torch.bfloat16 else x.dtype
+        x, offset, weight = x.to(wide), offset.to(wide), weight.to(wide)
+        mask = None if mask is None else mask.to(wide)
         out: Tensor = deform_conv2d(
             x, offset, weight, None, self.stride, self.padding, self.dilation, mask
         )
-        return out
+        return out.to(dtype)
 
 
 class Nms(nn.Module):

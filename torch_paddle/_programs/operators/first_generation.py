@@ -10,7 +10,7 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 from torch_paddle._programs import modules
-from torch_paddle._programs.builder import Builder, Size, Sizes
+from torch_paddle._programs.builder import Builder, Size, Sizes, Value
 from torch_paddle._programs.operands import dim_of, require_rank
 from torch_paddle._programs.operators.convolution import Layout, channels_first, restore
 from torch_paddle._programs.operators.resampling import interpolate
@@ -31,6 +31,21 @@ def affine_channel(
 def flatten2(x: Tensor, *, axis: int = 1) -> Tensor:
     require(0 <= axis <= x.ndim, f"has the axis {axis} for a tensor of {x.ndim} dimensions")
     return x.unsqueeze(-1).flatten(axis).unsqueeze(0).flatten(0, -2)
+
+
+@translates()
+def cross_entropy_with_softmax(
+    logits: Tensor,
+    labels: Value,
+    *,
+    axis: int = -1,
+    use_softmax: Literal[True] = True,
+    soft_label: bool = False,
+    numeric_stable_mode: bool = True,
+    ignore_index: int = -100,
+) -> tuple[Tensor, str]:
+    """Classifiers take their probabilities from it. The other attributes are the loss's."""
+    return logits.softmax(dim_of(logits, axis)), "cross_entropy_with_softmax"
 
 
 @translates()

@@ -31,7 +31,9 @@ def multiclass_nms3(
     background_label: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor]:
     require_rank(boxes, 3)
-    require_rank(scores, *((3,) if rois_num is None else (2, 3)))
+    require_rank(scores, 2, 3)
+    if scores.ndim == 2 and rois_num is None:
+        raise UnsupportedError("on sequences with LoD")
     is_polygon = not may_be(boxes.shape[2], 4)
     if is_polygon and (boxes.shape[2] not in (8, 16, 24, 32) or scores.ndim == 2):
         raise UnsupportedError(f"with {boxes.shape[2]} coordinates for a box")

@@ -314,5 +314,8 @@ FORMS |= {
     "pad2d": Form("pad2d", "X Paddings|paddings"),
     "reverse": Form("flip"),
     "shuffle_channel": Form("channel_shuffle", renames="group:groups"),
+    "softmax_with_cross_entropy": Form(
+        "cross_entropy_with_softmax", "Logits Label", "Softmax Loss"
+    ),
     "top_k": Form("topk", "X K|k", "Out Indices"),
 }

@@ -74,6 +74,14 @@ def translate(
     return [operation]
 
 
+def takes_one_item(operation: Operation) -> bool:
+    """With FLAGS_set_to_1d, which older models need, Paddle 2.6 still gives it one dimension."""
+    match operation:
+        case Operation("slice", [Variable(shape=shape), *_], _, {"decrease_axis": list(axes)}):
+            return len(axes) == len(shape)
+    return False
+
+
 def keep_one_dimension(operation: Operation) -> list[Operation]:
     """Until Paddle had tensors without dimensions, it gave them the shape [1]."""
     match operation:

@@ -15,6 +15,14 @@ _MAX_DESCRIPTION = 1024
 _MISMATCH = "holds another model's weights"
 
 
+def _fits(declared: Variable, dtype: torch.dtype, shape: tuple[int, ...]) -> bool:
+    """Paddle's quantisers store levels and scales without declaring them anew."""
+    are_levels = dtype == torch.int8 and declared.dtype == torch.float32
+    sides = [[size for size in each if size != 1] for each in (shape, declared.shape)]
+    is_same_vector = sides[0] == sides[1] and len(declared.shape) <= 1
+    return (dtype == declared.dtype or are_levels) and (shape == declared.shape or is_same_vector)
+
+
 def read(file: IO[bytes], size: int, weights: dict[str, Variable]) -> None:
     """Gives each of the sorted weights its tensor. The program's types are the only check."""
 
@@ -31,7 +39,7 @@ def read(file: IO[bytes], size: int, weights: dict[str, Variable]) -> None:
             raise RefusalError(f"is damaged or has a newer format: no tensor starts {quoted(name)}")
         found = schema.parse("TensorDesc", file.read(reserve(length, name)))
         dtype, shape = schema.dtype_of(found.data_type), tuple(found.dims)
-        if (dtype, shape) != (variable.dtype, variable.shape):
+        if not _fits(variable, dtype, shape):
             raise RefusalError(
                 f"{_MISMATCH}: the program declares {quoted(name)} as {variable.dtype} of shape "
                 f"{list(variable.shape)}, but the file has {dtype} of shape {quoted(list(shape))}"
@@ -43,6 +51,6 @@ def read(file: IO[bytes], size: int, weights: dict[str, Variable]) -> None:
         assert variable.weight is not None
         # Any byte but 0 and 1 in a bool is undefined behaviour in torch's kernels.
         values = raw != 0 if dtype == torch.bool else raw.view(dtype)
-        variable.weight.tensor = values.reshape(shape).detach()
+        variable.weight.tensor = values.reshape(variable.shape).to(variable.dtype).detach()  # type: ignore[arg-type]
     if file.tell() != size:
         raise RefusalError(f"{_MISMATCH}: it has more than the program's {len(weights)} tensors")

@@ -87,11 +87,13 @@ class _Reader:
                 case name:
                     made = legacy.translate(name, inputs, outputs, attributes, depth)
                     if name not in FORMS and "sub_block" in attributes:
-                        made[0].blocks = [
-                            self.read_block(attributes["sub_block"], scope, depth + 1)
-                        ]
+                        body = self.read_block(attributes["sub_block"], scope, depth + 1)
+                        # Which of its variables such an operator fills is not known.
+                        read = variables(each.inputs for each in body.operations)
+                        body.arguments = [v for v in dict.fromkeys(read) if v.depth > depth]
+                        made[0].blocks = [body]
                     made[-1:] = compounds.split(name, made[-1])
-                    if self.program.writer.lacks_scalars:
+                    if self.program.writer.lacks_scalars or legacy.takes_one_item(made[-1]):
                         made += legacy.keep_one_dimension(made[-1])
                     block.operations += made
         names = [fed[column] for column in sorted(fed)]
