@@ -32,6 +32,22 @@ TEST(Simd, LoadsEveryHalfPrecisionValue) {
   expect_every_value_to_widen<BFloat16>();
 }
 
+// In float64 each sum rounds to halfway between two floats, and would then round the wrong way.
+TEST(Simd, RoundsAMultiplyAddOnce) {
+  constexpr float kCases[][4] = {
+      {0x1.000002p0F, 0x1.fffffcp-25F, 0x1.000002p0F, 0x1.000002p0F},
+      {0x1.000002p-75F, 0x1.fffffcp-76F, 0x1.000004p-127F, 0x1.000004p-127F}};
+  for (const auto& [a, b, c, expected] : kCases) {
+    ASSERT_NE(static_cast<float>((double{a} * b) + c), expected);
+    for (int lane = 0; lane < kLanes<float>; ++lane) {
+      const auto alone = [&](float x) {
+        return generate<Vector<float>>([&](int i) { return i == lane ? x : 1; });
+      };
+      EXPECT_EQ(fused_multiply_add(alone(a), alone(b), alone(c))[lane], expected);
+    }
+  }
+}
+
 TEST(Simd, MultipliesOnlyTheLowWords) {
   const Vector<uint64_t> product =
       multiply_low_words(Vector<uint64_t>{0x12345678ffffffffU, 0xffffffff00000003U}, 0xfffffffeU);

@@ -152,6 +152,10 @@ TORCH_PADDLE_INLINE Vector<Wide<T>> load_wide(const T* from) {
     return std::is_same_v<T, Half> ? bit_cast<Result>(vcvt_f32_f16(vreinterpret_f16_u16(narrow)))
                                    : bit_cast<Result>(vshll_n_u16(narrow, 16));
 #else
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      const auto narrow = load<Vector<uint16_t, kLanes<float>>>(from);
+      return bit_cast<Result>(__builtin_convertvector(narrow, Vector<uint32_t>) << 16);
+    }
     float lanes[kLanes<float>];
 #pragma GCC unroll 1
     for (int lane = 0; lane < kLanes<float>; ++lane) {
@@ -353,21 +357,23 @@ TORCH_PADDLE_INLINE Vector<float> fused_multiply_add(Vector<float> a, Vector<flo
 #elif defined(__aarch64__)
   return vfmaq_f32(c, a, b);
 #else
+#if defined(__SSE2__) && TORCH_PADDLE_VECTOR_BYTES == 16
   // The product is exact in float64. Rounding the sum twice can only go wrong if it lands halfway
-  // between two floats or among the subnormal ones, and those few lanes are left to libm.
-  using Doubles = Vector<double, kLanes<float>>;
-  const Doubles sum = (__builtin_convertvector(a, Doubles) * __builtin_convertvector(b, Doubles)) +
-                      __builtin_convertvector(c, Doubles);
-  auto result = __builtin_convertvector(sum, Vector<float>);
-  // No function may return so wide a vector.
-  using Words = Vector<uint64_t, kLanes<float>>;
-  const auto low = __builtin_convertvector(__builtin_bit_cast(Words, sum), Vector<uint32_t>);
+  // between two floats or among the subnormal ones, and those few vectors are left to libm.
+  const auto upper = [](__m128 v) { return _mm_cvtps_pd(_mm_movehl_ps(v, v)); };
+  const __m128d low = (_mm_cvtps_pd(a) * _mm_cvtps_pd(b)) + _mm_cvtps_pd(c);
+  const __m128d high = (upper(a) * upper(b)) + upper(c);
+  const Vector<float> result = _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
+  using Words = Vector<uint32_t>;
+  const Words last_bits =
+      shuffle<4, [](int i) { return 2 * i; }>(bit_cast<Words>(low), bit_cast<Words>(high));
   const auto magnitude = bit_cast<Vector<int32_t>>(result) & INT32_MAX;
   const auto is_subnormal = (magnitude > 0) & (magnitude <= 1 << 23);
-  if (true_lanes((low << 3 == 1U << 31) | is_subnormal) != 0) [[unlikely]] {
-    result = generate<Vector<float>>([&](int i) { return __builtin_fmaf(a[i], b[i], c[i]); });
+  if (true_lanes((last_bits << 3 == 1U << 31) | is_subnormal) == 0) [[likely]] {
+    return result;
   }
-  return result;
+#endif
+  return generate<Vector<float>>([&](int i) { return __builtin_fmaf(a[i], b[i], c[i]); });
 #endif
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <vector>
 
 #include "kernels/common/sampling/logits/log_prob.h"
 #include "kernels/cpu/sampling/logits/fixed_point.h"
@@ -91,31 +92,63 @@ TORCH_PADDLE_INLINE void write_tokens(const RowGradient<Real>& gradient, const T
   return add_by_halves(lanes);
 }
 
-// Overwrites the gradients of a live row's given tokens in the piece from `begin` on. `sums` has
-// room for a piece.
-template <class T, class Real = Wide<T>>
-[[gnu::noinline]] void write_given(const LogProbBackwardArgs& args, const GradientInputs& inputs,
-                                   const Scale<Real>& scale, int64_t row, int begin, double* sums) {
-  const TokenRows& rows = args.rows;
-  const auto for_each_given = [&](const auto& visit) {
-    for (int place = 0; place < args.tokens.count; ++place) {
-      if (const int token = args.tokens.at(row, place, rows.categories);
-          token >= begin && token - begin < kPiece) {
-        visit(token, sums[token - begin], (row * args.tokens.count) + place);
+// Writes the gradients of rows' given tokens, one piece at a time.
+class GivenGradients {
+ public:
+  explicit GivenGradients(const LogProbBackwardArgs& args)
+      : args_(args),
+        room_(args.tokens.count > 1 ? lesser(args.rows.categories, kPiece) : 0),
+        slots_(room_, -1),
+        tokens_(make_scratch<int>(room_)),
+        sums_(make_scratch<double>(room_)) {}
+
+  // Overwrites those of a live row, in the piece from `begin` on.
+  template <class T, class Real = Wide<T>>
+  [[gnu::noinline]] void write(GradientInputs inputs, Scale<Real> scale, int64_t row, int begin) {
+    const TokenRows& rows = args_.rows;
+    const int count = collect(row, begin);
+    const T* logits = row_values<T>(rows, row);
+    const RowMask mask = row_mask(rows, row);
+    T* out = static_cast<T*>(args_.gradient) + (row * rows.categories);
+    for (int slot = 0; slot < count; ++slot) {
+      const int token = tokens_[slot];
+      slots_[token - begin] = -1;
+      if (mask.allows(token)) {
+        out[token] = narrow<T>(inputs.of_given(scale, widen(logits[token]), sums_[slot]));
       }
     }
-  };
-  for_each_given([](int, double& sum, int64_t) { sum = 0; });
-  for_each_given([&](int, double& sum, int64_t at) { sum += setting_at(args.logprob_grads, at); });
-  const T* logits = row_values<T>(rows, row);
-  const RowMask mask = row_mask(rows, row);
-  T* out = static_cast<T*>(args.gradient) + (row * rows.categories);
-  for_each_given([&](int token, double sum, int64_t) {
-    if (mask.allows(token)) {
-      out[token] = narrow<T>(inputs.of_given(scale, widen(logits[token]), sum));
+  }
+
+ private:
+  // Gives each distinct token of the piece a slot, with the sum of its gradients. Returns how many.
+  int collect(int64_t row, int begin) {
+    const GivenTokens given = args_.tokens;
+    const Setting grads = args_.logprob_grads;
+    const int categories = args_.rows.categories;
+    const int end = lesser(begin + kPiece, categories);
+    int count = 0;
+    for (int place = 0; place < given.count; ++place) {
+      const int token = given.at(row, place, categories);
+      // One comparison, since most tokens are in other pieces.
+      if (static_cast<unsigned>(token - begin) < static_cast<unsigned>(end - begin)) {
+        int& slot = slots_[token - begin];
+        if (slot < 0) {
+          slot = count++;
+          tokens_[slot] = token;
+          sums_[slot] = 0;
+        }
+        sums_[slot] += setting_at(grads, (row * given.count) + place);
+      }
     }
-  });
-}
+    return count;
+  }
+
+  const LogProbBackwardArgs& args_;
+  int room_;
+  std::vector<int> slots_;  // for each token of a piece; -1 between writes
+  Scratch<int> tokens_;
+  Scratch<double> sums_;
+};
 
 // The coefficients of a pack of rows are found together, because they are most of a short row's
 // work. So is the gradient of a row's given token, where it has only one.
@@ -161,7 +194,7 @@ class GradientPack : public RowPack {
   }
 
   // Writes the piece from `begin` on.
-  TORCH_PADDLE_INLINE void write(int row, int begin, double* sums) const {
+  TORCH_PADDLE_INLINE void write(int row, int begin, GivenGradients& given) const {
     const TokenRows& rows = args_.rows;
     const int end = lesser(begin + kPiece, rows.categories);
     T* out = static_cast<T*>(args_.gradient) + (index(row) * rows.categories);
@@ -175,7 +208,7 @@ class GradientPack : public RowPack {
     const RowMask mask = row_mask(rows, index(row));
     write_tokens(gradient, row_values<T>(rows, index(row)), mask, begin, end, out);
     if (args_.tokens.count > 1) {
-      write_given<T>(args_, inputs(row), Scale<Real>{gradient.scale}, index(row), begin, sums);
+      given.write<T>(inputs(row), gradient.scale, index(row), begin);
     } else if (args_.tokens.count == 1 && token >= begin && token < end && mask.allows(token)) {
       out[token] = narrow<T>(of_only_token_[row]);
     }
@@ -198,14 +231,13 @@ class GradientPack : public RowPack {
 // Writes the pieces in [begin, end), of which a row has `pieces`.
 template <class T>
 void write_pieces(const LogProbBackwardArgs& args, int64_t pieces, int64_t begin, int64_t end) {
-  const auto sums =
-      make_scratch<double>(args.tokens.count > 1 ? lesser(args.rows.categories, kPiece) : 0);
+  GivenGradients given(args);
   for (int64_t first = begin / pieces; first * pieces < end; first += kPackRows) {
     const GradientPack<T> pack(args, first, ceil_div(end, pieces) - first);
     for (int row = 0; row < pack.count(); ++row) {
       const int64_t start = (first + row) * pieces;
       for (int64_t piece = greater(begin, start); piece < lesser(end, start + pieces); ++piece) {
-        pack.write(row, static_cast<int>(piece - start) * kPiece, sums.get());
+        pack.write(row, static_cast<int>(piece - start) * kPiece, given);
       }
     }
   }

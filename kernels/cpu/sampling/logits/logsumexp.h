@@ -115,28 +115,32 @@ template <bool with_entropy, bool masked, class T, class Real = Wide<T>>
   const auto* bits = reinterpret_cast<const uint8_t*>(words + (masked ? index * kSpanGroups : 0));
   const SpanScale<V> scale = in_every_lane(span);
 
-  // Each step splits the powers for the next. A processor overlaps two short chains of dependent
-  // instructions far better than one long one.
+  // Each step splits the powers for the next, and reads the gaps for the one after that. A
+  // processor overlaps short chains of dependent instructions far better than a long one.
+  V next_gaps[kChains];
   V gaps[with_entropy ? kSteps + 1 : 1][kChains];
   V powers[kSteps + 1][kChains];
   V rests[kChains];
-  const auto split = [&](size_t step) __attribute__((always_inline)) {
+  const auto read = [&](size_t step) __attribute__((always_inline)) {
     const size_t column = step % kSteps * kStepColumns;
-    V own[kChains];
     unroll<kChains>([&](size_t i) {
       const size_t offset =
           (i % kColumnTokens * kSpanColumns) + (kLanes<Real> * (i / kColumnTokens));
       const V logits = load_wide(values + column + offset);
-      own[i] = scale.template gap<VectorMath>(
+      next_gaps[i] = scale.template gap<VectorMath>(
           masked ? keep_lanes<Real>(logits, bits + (column / 8), offset) : logits);
     });
+  };
+  const auto split = [&](size_t step) __attribute__((always_inline)) {
     unroll<kChains>([&](int i) {
-      const auto parts = split_power<Real, VectorMath>(own[i], scale.rate);
+      const auto parts = split_power<Real, VectorMath>(next_gaps[i], scale.rate);
       powers[step][i] = parts.power;
       rests[i] = parts.rest;
-      gaps[with_entropy ? step : 0][i] = own[i];
+      gaps[with_entropy ? step : 0][i] = next_gaps[i];
     });
+    read(step + 1);
   };
+  read(0);
   split(0);
 
   Columns<with_entropy, Real> columns;
