@@ -70,6 +70,7 @@ def _in_our_words(message: str) -> str:
     message = re.sub(r"outputs=(\[[\w', ]+\])", lambda m: _option(ast.literal_eval(m[1])), message)
     message = re.sub(r"\bas (example|weights)=", r"with --\1", message)
     message = re.sub(r"(?<=: )(example|weights|outputs|opset) (?=must|is|may)", r"--\1 ", message)
+    message = message.replace("nodes that print(model.code) shows", "nodes of the model")
     return _CALLER.sub(lambda m: "" if m[1] else "convert ", message, count=1)
 
 

@@ -77,7 +77,7 @@ def write(request: tracing.Request, opset: int | None) -> tracing.Written:
         origins = _optimize(exported.model)
         _name(exported.model.graph, list(spec), names)
         exported.save(file)
-    session = _session(file, origins)
+    session = _session(file, origins, exported.model.opset_imports[""])
 
     def run(inputs: list[Tensor]) -> list[Tensor]:
         feeds = {name: x.numpy() for name, x in zip(spec, inputs, strict=True)}
@@ -161,7 +161,7 @@ def _name(graph: ir.Graph, inputs: list[str], outputs: list[str]) -> None:
             value.shape = ir.Shape(n if isinstance(n, int) else named.get(n) for n in value.shape)
 
 
-def _session(file: Path, origins: dict[str, str | None]) -> Any:  # noqa: ANN401
+def _session(file: Path, origins: dict[str, str | None], opset: int) -> Any:  # noqa: ANN401
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
@@ -170,7 +170,10 @@ def _session(file: Path, origins: dict[str, str | None]) -> Any:  # noqa: ANN401
     except Exception as error:  # Its errors have no base class of their own.
         node = next(filter(None, map(origins.get, re.findall(r"\w+", str(error)))), None)
         reason = str(error).rpartition(" failed:")[2].rpartition(" : ")[2]
-        raise tracing.NodeError(node, f"onnxruntime refuses it: {reason:.300}") from error
+        reason = reason.rpartition(" , Error ")[2]
+        raise tracing.NodeError(
+            node, f"onnxruntime refuses it at opset {opset}: {reason:.300}"
+        ) from error
 
 
 def _sizes(values: list[Value]) -> InputSpec:
