@@ -29,7 +29,7 @@ def _command(tool: str, folder: Path, file: Path) -> list[str | Path]:
 def _converted(name: str, tool: str) -> tuple[bytes, float]:
     """The file, and the seconds from the start of the process to its end."""
     with tempfile.TemporaryDirectory() as folder:
-        model, file = imported._programs().trained(name), Path(folder) / "model.onnx"
+        model, file = imported.programs().trained(name), Path(folder) / "model.onnx"
         start = time.perf_counter()
         subprocess.run(_command(tool, model, file), check=True, capture_output=True)
         return file.read_bytes(), time.perf_counter() - start
@@ -59,7 +59,7 @@ def jobs(device: str) -> list[Job]:
 
 def command_table() -> str:
     rows = [
-        [name, *(report.duration(_converted(name, tool)[1]) for tool in (OURS, PEER))]
+        [name, *(f"{_converted(name, tool)[1]:.1f} s" for tool in (OURS, PEER))]
         for name in imported.SHAPES
     ]
     return report.table(["model", "our time", f"{PEER}'s time"], rows)

@@ -23,7 +23,7 @@ import torch_paddle
 SHAPES = {"detector": (1, 3, 640, 640), "recogniser": (6, 3, 48, 320)}
 
 
-def _programs() -> ModuleType:
+def programs() -> ModuleType:
     """The tests know where the models are, and how to run Paddle's predictor."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     return importlib.import_module("support.programs")
@@ -50,7 +50,7 @@ def _inference(name: str) -> Job:
         import onnxruntime
 
         logging.disable(logging.INFO)  # Paddle turns on every library's messages.
-        folder, x = _programs().trained(name), torch.randn(SHAPES[name])
+        folder, x = programs().trained(name), torch.randn(SHAPES[name])
         model, options = torch_paddle.jit.load(folder), onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads = torch.get_num_threads()
         proto = torch.onnx.export(model, (x,), verbose=False).model_proto
@@ -58,12 +58,12 @@ def _inference(name: str) -> Job:
         openvino = _in_openvino(folder)
         runners = {
             OURS: _optimised(folder),
-            "Paddle, plain": _programs().predictor(folder, threads=threads),
+            "Paddle, plain": programs().predictor(folder, threads=threads),
             "the plain module": torch.no_grad()(model),
             "compiled": torch.no_grad()(torch.compile(model, options={"freezing": True})),
             "OpenVINO": lambda x: openvino(x.numpy()),
             "onnxruntime": lambda x: session.run(None, {"x": x.numpy()}),
-            "Paddle, oneDNN": _programs().predictor(folder, onednn=True, threads=threads),
+            "Paddle, oneDNN": programs().predictor(folder, onednn=True, threads=threads),
         }
         return {peer: functools.partial(run, x) for peer, run in runners.items()}
 
@@ -76,7 +76,7 @@ def jobs(device: str) -> list[Job]:
 
 
 def _seconds_to_first_result(name: str, is_ours: bool) -> float:
-    folder, x = _programs().trained(name), torch.randn(SHAPES[name])
+    folder, x = programs().trained(name), torch.randn(SHAPES[name])
     _openvino()
     start = time.perf_counter()
     _optimised(folder)(x) if is_ours else _in_openvino(folder)(x.numpy())
@@ -105,7 +105,7 @@ def _loading(name: str, folder: Path) -> list[str]:
 
 
 def loading_table() -> str:
-    rows = [_loading(name, _programs().trained(name)) for name in SHAPES]
+    rows = [_loading(name, programs().trained(name)) for name in SHAPES]
     layers = importlib.import_module("paddle").nn
     for count in (100, 1000):
         net = layers.Sequential(
@@ -115,7 +115,7 @@ def loading_table() -> str:
             rows.append(
                 _loading(
                     f"{count:,} linear layers",
-                    _programs().save(net, Path(folder), [torch.empty(1, 128)]),
+                    programs().save(net, Path(folder), [torch.empty(1, 128)]),
                 )
             )
     return report.table(["model", "time", "peak memory over the weights' size"], rows)
