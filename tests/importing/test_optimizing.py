@@ -7,6 +7,7 @@ import pytest
 import torch
 from support.programs import assert_agree, save, trained, wrap
 from torch import nn
+from torch.nn.utils import prune
 
 import torch_paddle as tp
 from importing import written
@@ -141,6 +142,8 @@ def test_it_cannot_train_by_mistake(net):
         nn.Sequential(fast).train()
     with pytest.raises(RuntimeError, match="gives no gradient"):
         fast(X.clone().requires_grad_())
+    with pytest.raises(RuntimeError, match="gives no gradient"):
+        torch.func.jvp(fast, (X,), (X,))
 
 
 def test_it_keeps_the_precision_that_it_was_made_for(net):
@@ -185,6 +188,28 @@ def test_a_users_layers_and_hooks_stay(net):
     assert_agree(tp.jit.optimize_for_inference(model)(X), model(X))
     assert seen
     assert_agree(seen[: len(seen) // 2], seen[len(seen) // 2 :])
+
+
+def test_a_pruned_layer_and_another_forward_stay(net):
+    model = copy.deepcopy(net)
+    first, *_, last = (each for each in model.modules() if type(each) is nn.Conv2d)
+    prune.l1_unstructured(first, "weight", 0.5)
+    last.forward = lambda x, forward=last.forward: 3 * forward(x)
+    assert_agree(tp.jit.optimize_for_inference(model)(X), model(X))
+
+
+def test_a_hook_on_the_module_itself_is_refused(net, tmp_path):
+    model = copy.deepcopy(net)
+    model.register_forward_pre_hook(lambda _, inputs: inputs[0] / 255)
+    for call in tp.jit.optimize_for_inference, lambda m: tp.jit.export(m, tmp_path / "model.pt2"):
+        with pytest.raises(ValueError, match="the module itself has a hook"):
+            call(model)
+
+
+def test_optimising_again_changes_nothing(net):
+    fast = tp.jit.optimize_for_inference(net)
+    for each in tp.jit.optimize_for_inference(fast), fast:
+        assert_agree(each(X), net(X))
 
 
 def test_jit_export_asks_for_the_module_itself(net, tmp_path):

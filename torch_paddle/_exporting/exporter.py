@@ -1,6 +1,5 @@
 """The steps of an export, which leaves a file only if it agrees with the module."""
 
-import copy
 import dataclasses
 import importlib.util
 import tempfile
@@ -13,7 +12,7 @@ from torch import fx
 
 from torch_paddle._exporting import checking, pt2, tracing, trials
 from torch_paddle._optimizing.layers import Guard
-from torch_paddle._programs import cuts
+from torch_paddle._programs import copying, cuts
 from torch_paddle._programs.inputs import InputSpec, spec_of
 
 _ONNX_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
@@ -68,6 +67,7 @@ def export(
             "jit.export: model must be what jit.load returned, with its input_spec, but it is a "
             f"{type(model).__name__} without one"
         )
+    copying.refuse_patched("jit.export", model)
     if any(isinstance(layer, Guard) for layer in model.children()):
         raise ValueError(
             "jit.export: pass the module that jit.load returned, and not its optimised copy; "
@@ -83,7 +83,7 @@ def export(
     ):
         torch.default_generator.manual_seed(0)
         announce("running the model")
-        given, model = getattr(model, "output_names", []), copy.deepcopy(model).cpu().eval()
+        given, model = getattr(model, "output_names", []), copying.copied(model, {}).cpu().eval()
         found = trials.find(model, spec, example)
         names = _output_names(given, len(found[0].results), spec)
         draft, stand_ins = Path(folder) / file.name, trials.for_tracing(found)

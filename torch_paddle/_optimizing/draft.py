@@ -1,13 +1,11 @@
 """A module's graph while it is rewritten. It borrows the module's members, and changes none."""
 
-import copy
 import operator
 from typing import Any
 
 from torch import Tensor, fx, nn
 
-from torch_paddle import _torch_private
-from torch_paddle._programs import modules, naming
+from torch_paddle._programs import copying, modules, naming
 from torch_paddle._programs.outline import drop_unused
 
 
@@ -41,8 +39,7 @@ class Draft:
         if node.op != "call_module":
             return node.target
         layer = self._layers[node]
-        hooks = _torch_private.forward_hooks(layer) or _torch_private.forward_pre_hooks(layer)
-        return None if hooks or node.kwargs else type(layer)
+        return None if copying.is_patched(layer) or node.kwargs else type(layer)
 
     def constant(self, operand: Any) -> Any:  # noqa: ANN401
         """It is None for what is not constant."""
@@ -81,7 +78,7 @@ class Draft:
                     own = (
                         member.detach().clone()
                         if isinstance(member, Tensor)
-                        else copy.deepcopy(member, copies).requires_grad_(False)
+                        else copying.copied(member, copies).requires_grad_(False)
                     )
                     paths[member] = tree.add(node.name, own)
                 node.target = paths[member]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
+from torch.autograd import forward_ad
 from torch.backends import mkldnn
 from torch.jit import is_scripting, is_tracing  # type: ignore[attr-defined]
 
@@ -15,6 +16,12 @@ from torch_paddle._programs.modules.sizes import is_exporting
 
 _HAS_ONEDNN: bool = mkldnn.is_available()  # type: ignore[no-untyped-call]
 _REMEDY = "the module that jit.load returns, and optimise that"
+
+
+def _has_tangent(x: Tensor) -> bool:
+    if not is_scripting():
+        return forward_ad.unpack_dual(x).tangent is not None  # type: ignore[no-untyped-call]
+    return False
 
 
 class Guard(nn.Module):
@@ -34,7 +41,7 @@ class Guard(nn.Module):
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.requires_grad and torch.is_grad_enabled():
+        if (x.requires_grad and torch.is_grad_enabled()) or _has_tangent(x):
             raise RuntimeError(
                 "optimize_for_inference: this copy gives no gradient; detach its input"
             )

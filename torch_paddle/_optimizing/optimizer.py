@@ -7,11 +7,14 @@ from torch import fx
 
 from torch_paddle._optimizing import constants, fusion, layers, memory
 from torch_paddle._optimizing.draft import Draft
-from torch_paddle._programs import inputs
+from torch_paddle._programs import copying, inputs
 from torch_paddle._programs.modules.quantization import Quantize
 
 
 def optimize(model: fx.GraphModule) -> fx.GraphModule:
+    copying.refuse_patched("jit.optimize_for_inference", model)
+    if any(isinstance(layer, layers.Guard) for layer in model.children()):
+        return copying.copied(model, {})
     draft = Draft(model)
     constants.fold_constants(draft)
     # Rounding to a level would turn the least change in a sum into a whole step.

@@ -61,7 +61,10 @@ def _named_weights(
             raise ValueError(f"{caller}: weights may mean {weights.resolve()} or {near.label}")
         return finding.on_disk(weights), finding.in_folder(weights.parent)
     if near is None:
-        raise FileNotFoundError(f"{caller}: weights is {weights}, which is not a file")
+        raise FileNotFoundError(
+            f"{caller}: weights is {weights}, which is not a file, nor a .pdiparams beside the "
+            "program"
+        )
     return near, files
 
 
