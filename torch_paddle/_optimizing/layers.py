@@ -18,10 +18,11 @@ _HAS_ONEDNN: bool = mkldnn.is_available()  # type: ignore[no-untyped-call]
 _REMEDY = "the module that jit.load returns, and optimise that"
 
 
-def _has_tangent(x: Tensor) -> bool:
-    if not is_scripting():
-        return forward_ad.unpack_dual(x).tangent is not None  # type: ignore[no-untyped-call]
-    return False
+def _wants_gradient(x: Tensor) -> bool:
+    if not is_scripting():  # noqa: SIM102
+        if forward_ad.unpack_dual(x).tangent is not None:  # type: ignore[no-untyped-call]
+            return True
+    return x.requires_grad and torch.is_grad_enabled()
 
 
 class Guard(nn.Module):
@@ -41,7 +42,8 @@ class Guard(nn.Module):
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        if (x.requires_grad and torch.is_grad_enabled()) or _has_tangent(x):
+        # For a NumPy array, the first call says that a Tensor is needed.
+        if torch.is_floating_point(x) and _wants_gradient(x):
             raise RuntimeError(
                 "optimize_for_inference: this copy gives no gradient; detach its input"
             )
