@@ -60,7 +60,7 @@ at::Tensor depthwise_cpu(const at::Tensor& x, const at::Tensor& weight, const at
   // Shifting the image is the same as shifting the padding the other way, and the bias with it.
   std::vector<float> fill(channels);
   std::vector<float> total(channels);
-  const float* tap = taps.const_data_ptr<float>();
+  const auto* tap = taps.const_data_ptr<float>();
   for (const float* end = tap + taps.numel(); tap != end; tap += channels) {
     std::transform(tap, tap + channels, total.begin(), total.begin(), std::plus{});
   }

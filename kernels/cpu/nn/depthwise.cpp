@@ -81,7 +81,7 @@ void convolve_row(const DepthwiseArgs& args, int64_t row) {
     float* out = args.out + (((row * args.out_size[1]) + first) * channels);
     for (int64_t next = 0; next < channels; next += kLanes<float>) {
       // The last vector overlaps the one before it.
-      const int64_t channel = lesser<int64_t>(next, channels - kLanes<float>);
+      const auto channel = lesser<int64_t>(next, channels - kLanes<float>);
       // The processor cannot foresee steps of a whole pixel, so the next tile is fetched in order.
       prefetch<0, stride>(pixels[rows - 1][kSpan - 1], next);
       if (args.stride[0] > 1 && rows > 1) {
