@@ -80,9 +80,23 @@ def test_a_file_that_differs_is_not_written(two_inputs, tmp_path, suffix):
     model.set_submodule(node.target, Unfaithful())
     file.write_text("older")
     example = {"image": np.random.default_rng(0).normal(size=(2, 3, 3, 3)), "gain": np.ones(2)}
+    example["image"] = example["image"][:, ::-1]
     with pytest.raises(RuntimeError, match=r"'dropout' differs .* by 1.0e-02 .* \[3, 3, 3, 3\]"):
         tp.jit.export(model, file, example=example)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
+
+
+class Unguarded(torch.nn.Module):
+    def forward(self, x):
+        return x / (x.abs() + (0 if torch.compiler.is_exporting() else 1e-20))
+
+
+def test_a_file_that_gives_nan_on_zeros_is_not_written(original, tmp_path):
+    model = tp.jit.load(original)
+    first = next(node.target for node in model.graph.nodes if node.op == "call_module")
+    model.set_submodule(first, torch.nn.Sequential(Unguarded(), model.get_submodule(first)))
+    with pytest.raises(RuntimeError, match="not finite on zeros"):
+        tp.jit.export(model, tmp_path / "model.pt2")
 
 
 def test_a_random_output_is_not_taken_for_a_difference(paddle, tmp_path):
@@ -111,6 +125,7 @@ def test_a_model_that_needs_an_example(paddle, tmp_path):
         ("nowhere/model.onnx", {}, FileNotFoundError, "there is no folder"),
         ("model.onnx", {"opset": 11}, ValueError, r"opset must be from 18 to \d+, but it is 11"),
         ("model.onnx", {"opset": 99}, ValueError, "but it is 99"),
+        ("model.pt2", {"example": {"x0": np.full((2, 4), np.nan)}}, ValueError, "has NaN"),
         ("model.pt2", {"opset": 18}, ValueError, "only an .onnx file has an opset"),
         ("model.onnx", {"example": [torch.ones(2, 4)]}, TypeError, "a dict of the inputs x0"),
         ("model.onnx", {"example": {"x": torch.ones(2, 4)}}, ValueError, "x0, but it has x"),

@@ -136,6 +136,13 @@ def test_a_grid_and_a_small_probability_keep_paddles_rounding(paddle, tmp_path):
     assert_agree(run(x), predictor(tmp_path)(x), 5e-5)
 
 
+def test_an_epsilon_and_a_factor_near_1_are_kept(paddle, tmp_path):
+    net = wrap(lambda x: (x / (x.abs() + 1e-9), x * (1 + 2**-18) - x, x / (1 - 2**-18) - x))
+    x = torch.tensor([0.0, 1e-9, 1.0])
+    run = converted(save(net, tmp_path, [x]), tmp_path)
+    assert_agree(run(x), predictor(tmp_path)(x))
+
+
 def test_scales_and_means_of_images(paddle, tmp_path):
     layer, pool = paddle.nn.Linear(1, 1), paddle.nn.AdaptiveAvgPool2D(1)
     layer.bias.set_value(np.float32([0.5]))
@@ -159,6 +166,16 @@ def _requantizer(paddle, bits=8, rounding=0):
     return requantized
 
 
+def test_integer_kernels_do_not_overflow(paddle, tmp_path):
+    """Two products of the largest levels exceed 16 bits."""
+    requantized, layer = _requantizer(paddle), paddle.nn.Linear(64, 8, bias_attr=False)
+    layer.weight.set_value(np.full((64, 8), 0.4, "float32"))
+    net = wrap(lambda x: requantized(x, 3.0) @ requantized(layer.weight, 0.4), layer=layer)
+    x = torch.rand(5, 64) + 2
+    run = converted(save(net, tmp_path, [x]), tmp_path)
+    assert_agree(run(x), tp.jit.load(tmp_path)(x))
+
+
 def test_quantised_tensors_round_and_saturate_as_in_the_module(paddle, tmp_path):
     def call(x):
         return [
@@ -174,7 +191,6 @@ def test_quantised_tensors_round_and_saturate_as_in_the_module(paddle, tmp_path)
 
 
 def test_a_quantised_network_has_pairs(paddle, tmp_path):
-    """No batch norm stands between the pairs, so onnxruntime would use its integer kernels."""
     requantized, functional = _requantizer(paddle), paddle.nn.functional
     first, second = paddle.nn.Conv2D(3, 16, 3), paddle.nn.Conv2D(16, 8, 3)
 

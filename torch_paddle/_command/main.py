@@ -5,6 +5,7 @@ import ast
 import gc
 import os
 import re
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -32,6 +33,8 @@ _ENDINGS = {"softmax": r"(log_)?softmax(_\d+)?", "NMS": r"(multiclass_|matrix_)n
 def run() -> int:
     """The entry point, which has the process to itself."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # An exit, unlike the signal's default, removes the unfinished file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # The collector would walk torch's millions of objects again and again.
     gc.freeze()
     gc.set_threshold(200_000)

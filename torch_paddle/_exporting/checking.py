@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from torch_paddle._exporting import trials
 from torch_paddle._exporting.trials import Trial
+from torch_paddle._programs import modules
 
 Runner: TypeAlias = Callable[[list[Tensor]], list[Tensor]]
 
@@ -77,6 +78,22 @@ def check(model: nn.Module, run: Runner, trial: Trial, names: list[str]) -> floa
         others = trials.attempt(model, trials.jittered(trial.inputs, 0.2), trial.is_extreme)
         trial = others[0] if others else trial
     return None
+
+
+def check_blank(model: nn.Module, run: Runner, inputs: list[Tensor], names: list[str]) -> None:
+    """Zeros are all ties, so only NaN and infinity are compared. A loop may not end on them."""
+    has_loop = any(isinstance(layer, modules.While) for layer in model.modules())
+    for trial in [] if has_loop else trials.attempt(model, trials.blank(inputs), True):
+        try:
+            found = run(trial.inputs)
+        except Exception:  # As on any extreme input, the file may raise.
+            return
+        for name, a, b in zip(names, found, trial.results, strict=True):
+            if b.isfinite().all() and not a.isfinite().all():
+                raise RuntimeError(
+                    f"jit.export: no file was written, since its output {name!r} is not finite "
+                    "on zeros, where the module's is"
+                )
 
 
 def _ulp(trial: Trial) -> float:

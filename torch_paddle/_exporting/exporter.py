@@ -98,6 +98,12 @@ def export(
                 is_certain = isinstance(error.__cause__, NotImplementedError)
                 if is_certain or traced is stand_ins[-1]:
                     raise _explained(model, error, file) from error.__cause__
+        if written.run_in_integers:
+            first = found[0]
+            distances = {f"{at} with session.disable_quant_qdq=1": n for at, n in distances.items()}
+            distances[f"{trials.shapes_of(first.inputs)} with onnxruntime's defaults"] = max(
+                map(checking.distance, written.run_in_integers(first.inputs), first.results)
+            )
         # Weights beyond 2 GB lie in a second file, which goes first.
         drafts = sorted(Path(folder).iterdir(), key=draft.__eq__)
         files = [path.replace(file.with_name(path.name)) for path in drafts]
@@ -127,6 +133,7 @@ def _compare(
     model: fx.GraphModule, run: checking.Runner, found: list[trials.Trial], names: list[str]
 ) -> dict[str, float]:
     measured = {trials.shapes_of(t.inputs): checking.check(model, run, t, names) for t in found}
+    checking.check_blank(model, run, found[0].inputs, names)
     distances = {shapes: error for shapes, error in measured.items() if error is not None}
     usual = [trials.shapes_of(trial.inputs) for trial in found if not trial.is_extreme]
     if len(distances.keys() & usual) < min(2, len(usual)):

@@ -42,9 +42,12 @@ class Request(NamedTuple):
 
 
 class Written(NamedTuple):
+    """`run_in_integers` runs a quantised file with the kernels that a runtime makes of it."""
+
     run: Callable[[list[Tensor]], list[Tensor]]
     inputs: InputSpec
     outputs: InputSpec
+    run_in_integers: Callable[[list[Tensor]], list[Tensor]] | None = None
 
 
 class NodeError(Exception):

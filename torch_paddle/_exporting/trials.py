@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -53,6 +54,10 @@ def jittered(inputs: list[Tensor], amount: float) -> list[Tensor]:
         x * (1 + amount * torch.randn_like(x)) if x.is_floating_point() and _is_data(x) else x
         for x in inputs
     ]
+
+
+def blank(inputs: list[Tensor]) -> list[Tensor]:
+    return [torch.zeros_like(x) if x.is_floating_point() and _is_data(x) else x for x in inputs]
 
 
 def _is_data(x: Tensor) -> bool:
@@ -194,7 +199,10 @@ def _given(model: nn.Module, spec: InputSpec, example: Mapping[str, Any]) -> lis
         )
     inputs = []
     for name, (shape, dtype) in spec.items():
-        x = torch.asarray(example[name], device="cpu", copy=True, requires_grad=False)
+        given = example[name]  # A flipped array has strides that torch does not take.
+        x = given.detach().cpu() if isinstance(given, Tensor) else torch.tensor(np.array(given))
+        if x.isnan().any():
+            raise ValueError(f"jit.export: the example's {name!r} has NaN, which checks nothing")
         fits = x.dim() == len(shape) and all(
             wanted in (None, size) for wanted, size in zip(shape, x.shape, strict=True)
         )
@@ -203,7 +211,7 @@ def _given(model: nn.Module, spec: InputSpec, example: Mapping[str, Any]) -> lis
                 f"jit.export: the example's {name!r} must be {dtype} of shape {list(shape)}, but "
                 f"it is {x.dtype} of shape {list(x.shape)}"
             )
-        inputs.append(x.to(_dtype(model, dtype)).contiguous())
+        inputs.append(x.to(_dtype(model, dtype)).clone(memory_format=torch.contiguous_format))
     return inputs
 
 

@@ -1,5 +1,7 @@
-"""Replaces two of onnxruntime's kernels where it shows that they round otherwise than Paddle's."""
+"""Keeps Paddle's results where ONNX's optimiser or onnxruntime's kernels would change them."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import onnx_ir as ir
@@ -10,6 +12,7 @@ from torch import Tensor, fx
 from torch_paddle._programs import modules
 
 _MOVES = {"Concat", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
+_NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
 
 class _ByGathers(modules.Resize):
@@ -36,6 +39,25 @@ def rules_for(model: fx.GraphModule) -> dict[Any, Any]:
 
     samples = model.graph.find_nodes(op="call_function", target=F.grid_sample)
     return {F.interpolate: interpolate} if samples else {}
+
+
+def _is_nearly_neutral(node: ir.Node) -> bool:
+    tensors = (ir.convenience.get_const_tensor(x) for x in node.inputs if x is not None)
+    numbers = (x.numpy().item() for x in tensors if x is not None and x.size == 1)
+    return any(0 < abs(number - _NEUTRAL[node.op_type]) < 1e-3 for number in numbers)
+
+
+@contextlib.contextmanager
+def keeping_epsilons(graph: ir.Graph) -> Iterator[None]:
+    """onnxscript would drop an epsilon as nearly 0, and a factor as nearly 1. It leaves alone the
+    nodes of another domain."""
+    for node in graph.all_nodes():
+        if node.op_type in _NEUTRAL and _is_nearly_neutral(node):
+            node.domain = __name__
+    yield
+    for node in graph.all_nodes():
+        if node.domain == __name__:
+            node.domain = ""
 
 
 def sharpen_last_sigmoids(graph: ir.Graph) -> None:

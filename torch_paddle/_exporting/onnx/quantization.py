@@ -1,4 +1,4 @@
-"""Quantised tensors as QuantizeLinear and DequantizeLinear, from which runtimes make int8 kernels.
+"""Quantised tensors as QuantizeLinear and DequantizeLinear, for integer kernels.
 
 What those cannot hold stays floating-point arithmetic: more than 8 bits, a scale that is measured
 at run time, and a layer that computes on the integers themselves.
@@ -17,6 +17,10 @@ from torch_paddle._exporting.onnx.emitter import Emitter, Type, Value
 from torch_paddle._programs.modules.quantization import Dequantize, Quantize
 from torch_paddle._programs.outline import drop_unused
 
+# With signed weights, onnxruntime's sums overflow on processors without VNNI, and results move by
+# several percent. So levels are stored unsigned, around this zero point.
+_ZERO = 128
+
 
 def _constant(x: Tensor) -> Value:
     return op.Constant(value=ir.tensor(x.detach().contiguous().numpy()))
@@ -24,12 +28,12 @@ def _constant(x: Tensor) -> Value:
 
 def _linear(operator: Any, x: Value, step: Tensor, axis: int) -> Value:  # noqa: ANN401
     step = step.flatten() if step.numel() > 1 else step.reshape([])
-    zero = torch.zeros_like(step, dtype=torch.int8)
+    zero = torch.full_like(step, _ZERO, dtype=torch.uint8)
     return operator(x, _constant(step), _constant(zero), axis=max(axis, 0))
 
 
 def _stored(levels: Tensor, step: Tensor, axis: int, _: Value) -> Value:
-    return _linear(op.DequantizeLinear, _constant(levels.to(torch.int8)), step, axis)
+    return _linear(op.DequantizeLinear, _constant((levels + _ZERO).to(torch.uint8)), step, axis)
 
 
 def _rounded(layer: Quantize, scale: Tensor, step: Tensor, axis: int, x: Value) -> Value:

@@ -4,6 +4,7 @@ import functools
 import re
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -77,14 +78,21 @@ def write(request: tracing.Request, opset: int | None) -> tracing.Written:
         origins = _optimize(exported.model)
         _name(exported.model.graph, list(spec), names)
         exported.save(file)
-    session = _session(file, origins, exported.model.opset_imports[""])
+    graph, opset = exported.model.graph, exported.model.opset_imports[""]
 
-    def run(inputs: list[Tensor]) -> list[Tensor]:
-        feeds = {name: x.numpy() for name, x in zip(spec, inputs, strict=True)}
-        return [torch.from_numpy(result) for result in session.run(None, feeds)]
+    def runner(fuses_pairs: bool) -> Callable[[list[Tensor]], list[Tensor]]:
+        session = _session(file, origins, opset, fuses_pairs)
 
-    graph = exported.model.graph
-    return tracing.Written(run, _sizes(graph.inputs), _sizes(graph.outputs))
+        def run(inputs: list[Tensor]) -> list[Tensor]:
+            feeds = {name: x.numpy() for name, x in zip(spec, inputs, strict=True)}
+            return [torch.from_numpy(result) for result in session.run(None, feeds)]
+
+        return run
+
+    # Integer kernels round a bias too, so a value near a tie takes another level.
+    has_pairs = any(node.op_type == "DequantizeLinear" for node in graph)
+    sizes = _sizes(graph.inputs), _sizes(graph.outputs)
+    return tracing.Written(runner(not has_pairs), *sizes, runner(True) if has_pairs else None)
 
 
 def _translated(program: torch.export.ExportedProgram, emit: Emitter, opset: int | None) -> Any:  # noqa: ANN401
@@ -122,7 +130,9 @@ def _optimize(model: ir.Model) -> dict[str, str | None]:
             value.shape = None
     accuracy.sharpen_last_sigmoids(model.graph)
     NameFixPass()(model)  # Copies of one script have the same names.
-    onnxscript.optimizer.optimize_ir(model)
+    onnxscript.optimizer.fold_constants(model, onnx_shape_inference=True)
+    with accuracy.keeping_epsilons(model.graph):
+        onnxscript.optimizer.optimize_ir(model)
     layouts.respell(model)
     origins = {}
     # The exporter's notes have paths of this machine.
@@ -161,10 +171,11 @@ def _name(graph: ir.Graph, inputs: list[str], outputs: list[str]) -> None:
             value.shape = ir.Shape(n if isinstance(n, int) else named.get(n) for n in value.shape)
 
 
-def _session(file: Path, origins: dict[str, str | None], opset: int) -> Any:  # noqa: ANN401
+def _session(file: Path, origins: dict[str, str | None], opset: int, fuses_pairs: bool) -> Any:  # noqa: ANN401
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
+    options.add_session_config_entry("session.disable_quant_qdq", "0" if fuses_pairs else "1")
     try:
         return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its errors have no base class of their own.
