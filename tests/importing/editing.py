@@ -38,6 +38,10 @@ class Writer:
         self.ops.append({"#": name, "I": operands, "O": [self._value([*out], of)], "A": named})
         return self._count
 
+    def another_result(self, of="f32"):
+        self.ops[-1]["O"].append(self._value([], of))
+        return self._count
+
     def input(self, shape, of="f32"):
         return self.op("data", out=shape, of=of, name=f"x{len(self.ops)}")
 

@@ -165,6 +165,17 @@ def named_tensors(r):
 def named_since_paddle_3(r):
     keep = r.random() < 0.5
     window = {"kernel_size": [2, 3], "strides": [1, 2], "paddings": [0, 1], "norm_type": 3.0}
+    shift = {"random_u": r.uniform(0.1, 0.9)}
+
+    def through_an_array(x, index):
+        return paddle.tensor.array_read(paddle.tensor.array_write(x, index), index)
+
+    def flipped(x):
+        return x[0, :, :3].transpose([0, 2, 1])
+
+    def pivots(i):
+        return i[:3, 0].astype("int32") * 0 + 3
+
     calls = [
         lambda x, p, i: [op(kind, "out", x=x, y=1 - x) for kind in ("copysign", "swiglu")],
         lambda x, p, i: op("bitwise_left_shift", "out", x=i, y=i * i, is_arithmetic=keep),
@@ -174,6 +185,30 @@ def named_since_paddle_3(r):
         lambda x, p, i: op("lp_pool2d", "out", x=p, pooling_type="lp", **window),
         lambda x, p, i: op("reduce_as", "out", x=x, target=x[0, :1]),
         lambda x, p, i: op("binomial", "out", count=p * 0 + 3, prob=p * 0 + 1),
+        lambda x, p, i: op("increment", X=x[0, 0, 0, :1], step=2.0),
+        lambda x, p, i: through_an_array(x, paddle.zeros([1], "int64")),
+        lambda x, p, i: op("trunc_divide", "out", x=x, y=p),
+        lambda x, p, i: op("var", "out", x=x, axis=[1], keepdim=keep),
+        lambda x, p, i: op("std", "out", x=x, axis=[1], keepdim=keep),
+        lambda x, p, i: op("baddbmm", Input=x[0, :, :3, :3], X=x[0, :, :3], Y=flipped(p), Beta=0.5),
+        lambda x, p, i: op("fractional_max_pool2d", "out mask", x=x, output_size=[2, 2], **shift),
+        lambda x, p, i: op(
+            "fractional_max_pool3d", "out mask", x=x.unsqueeze(0), output_size=[2] * 3, **shift
+        ),
+        lambda x, p, i: op("exponential", X=x, **{"lambda": 2.0}) > 0,
+        lambda x, p, i: op(
+            "lu_solve", "out", b=x[0, 0, :3], lu=p[0, 0, :3, :3] + 1, pivots=pivots(i), trans="N"
+        ),
+        lambda x, p, i: op("masked_fill", "out", x=x, mask=p > 0.5, value=x[0, 0, 0, :1]),
+        lambda x, p, i: op("matrix_rank_atol_rtol", "out", x=x, atol=p[0, 0, 0, :1] + 0.5),
+        lambda x, p, i: op("median", "out medians", x=x, axis=[1], keepdim=keep, mode="min"),
+        lambda x, p, i: op("memcpy", X=x, dst_place_type=0),
+        lambda x, p, i: op("nansum", "out", x=op("sqrt", X=x), axis=[1], keepdim=keep),
+        lambda x, p, i: op(
+            "range_v2", Start=p[0, 0, 0, :1], End=p[0, 0, 1, :1] + 5, Step=p[0, 0, 2, :1] + 1
+        ),
+        lambda x, p, i: op("slogdet_v2", "sign logdet", x=x[:, :, :3, :3]),
+        lambda x, p, i: op("svdvals", "s", x=x[0]),
         lambda x, p, i: op("standard_gamma", "out", x=p + 1) > 0,
     ]
     shape = cases.sizes(r, 4, 3)

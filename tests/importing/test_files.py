@@ -275,6 +275,14 @@ def test_no_name_becomes_code(original, folder, name):
         assert_agree(each(X), tp.jit.load(original)(X))
 
 
+@pytest.mark.parametrize("equation", ["i'); raise SystemExit('", "i\n", "i->权"])
+def test_no_equation_becomes_code(tmp_path, equation):
+    w = Writer()
+    w.save(tmp_path, w.op("einsum", w.op("0.combine", w.input([2])), equation=equation))
+    with pytest.raises(NotImplementedError, match="einsum with equation="):
+        tp.jit.load(tmp_path)
+
+
 @pytest.mark.parametrize("names", [("input", "input_1"), ("X", "x"), ("id", "id_1"), ("aB", "a_b")])
 def test_pickling_keeps_inputs_apart(tmp_path, names):
     w = Writer()

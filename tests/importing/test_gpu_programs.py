@@ -45,6 +45,25 @@ def test_a_depthwise_convolution_with_its_bias(paddle, tmp_path, dims, plain):
     assert [each.bias.shape for each in model.children()] == [(4,)]
 
 
+@pytest.mark.parametrize("name", ["max", "min"])
+def test_an_extreme_with_its_index(paddle, tmp_path, name):
+    x, w = torch.randn(2, 5, 3), Writer()
+    values = w.op(f"{name}_with_index", w.input([-1, 5, 3]), w.integers(-2), keepdim=True)
+    indices = w.another_result(of="i64")
+    ours = tp.jit.load(w.save(tmp_path, values, indices))(x)
+    theirs = getattr(paddle.compat, name)(paddle.to_tensor(x.numpy()), -2, True)
+    assert_agree(ours, [torch.tensor(each.numpy()) for each in theirs])
+
+
+def test_rms_norm(tmp_path):
+    x, scale, w = torch.randn(2, 3, 4), torch.randn(3, 4), Writer()
+    given = w.input([-1, 3, 4]), w.input([3, 4])
+    out = w.op("rms_norm", *given, normalized_shape=[3, 4], epsilon=0.1)
+    ours = tp.jit.load(w.save(tmp_path, out, w.another_result()))(x, scale)
+    factors = (x.flatten(1).square().mean(1) + 0.1).rsqrt()
+    assert_agree(ours, [torch.rms_norm(x, [3, 4], scale, 0.1), factors])
+
+
 def attention(folder, kind, shapes, **attributes):
     program = Writer()
     q, k, v, *mask = (program.input([-1, -1, *shape[2:]]) for shape in shapes)

@@ -1,6 +1,8 @@
 """No file costs more than its size allows, and a damaged one is told from a fault of ours."""
 
+import contextlib
 import json
+import math
 import os
 import random
 import shutil
@@ -14,6 +16,8 @@ import torch_paddle as tp
 from importing import written
 from importing.editing import Writer
 from torch_paddle._programs.readers import finding, schema
+
+DTYPES = {"0.t_bool": "bool", "0.t_i32": "int32", "0.t_i64": "int64", "0.t_c64": "complex64"}
 
 
 def sum_over_nothing(w, _):
@@ -168,3 +172,80 @@ def test_damaged_programs_give_an_error_or_a_model(paddle, tmp_path, monkeypatch
         shutil.unpack_archive(written.FOLDER / "1.8.5" / f"{name}.tar.gz", tmp_path / name)
     monkeypatch.setenv("PROGRAMS", str(tmp_path))
     run_capped(fuzz)
+
+
+def alone(op, makers, declared, r):
+    """The operations that `op` needs. Each of its tensors is an input, or else a constant."""
+    for number in dict.fromkeys(each["%"] for each in op["I"] if each["%"]):
+        if (maker := makers[number])["#"] in ("0.combine", "1.full", "1.full_int_array"):
+            yield from alone(maker, makers, declared, r)
+            continue
+        (w := Writer()).input([])
+        tag, shape = declared[number]["TT"]["D"][:2]
+        shape = r.choice([shape] * 4 + [[], [0], shape[1:], [*shape, 2**20]])
+        if r.random() < 0.4:
+            w.full(
+                [abs(n) for n in shape], r.choice([0, 1, 2**30]), DTYPES.get(tag["#"], "float32")
+            )
+        result = {"%": number, "TT": {"#": "0.t_dtensor", "D": [tag, shape]}}
+        yield w.ops[-1] | {"O": [result]}
+    yield op
+
+
+def fuzz_operators():
+    r, tried, folder = random.Random(0), set(), Path(os.environ["PROGRAMS"])
+    for path in sorted(folder.glob("*/model.json")):
+        ops = json.loads(path.read_text())["program"]["regions"][0]["blocks"][0]["ops"]
+        results = [(each, op) for op in ops for each in ([op["O"]] if op["#"] == "p" else op["O"])]
+        makers, declared = ({pair[0]["%"]: pair[side] for pair in results} for side in (1, 0))
+        for op in (op for op in ops if op["#"].startswith("1.") and op["#"] not in tried):
+            tried.add(op["#"])
+            for _ in range(int(os.environ.get("FUZZ_ROUNDS", "6"))):
+                w = Writer()
+                w.ops = [each | {"OA": []} for each in alone(op, makers, declared, r)]
+                file = w.save(folder, op["O"][0]["%"]) / "model.json"
+                if r.random() < 0.7:
+                    file.write_bytes(with_odd_numbers(file.read_bytes(), r))
+                with contextlib.suppress(ValueError, NotImplementedError):
+                    tp.jit.load(file)
+    assert len(tried) > 200
+
+
+def with_odd_numbers(data, r):
+    document = json.loads(data)
+    ops = document["program"]["regions"][0]["blocks"][0]["ops"]
+    spots = [(v, k) for op in ops[:-1] for v, k in places(op["A"]) if k == "D" or type(k) is int]
+    spots = [
+        (v, k) for v, k in spots if type(v[k]) in (int, float) or (k == "D" and type(v[k]) is list)
+    ]
+    for owner, key in r.sample(spots, min(len(spots), r.randint(1, 2))):
+        is_list = isinstance(owner[key], list)
+        numbers = [
+            0,
+            -1,
+            1,
+            5,
+            -7,
+            2**15,
+            2**31 - 1,
+            2**62,
+            *[1e300, math.nan] * (type(owner[key]) is float),
+        ]
+        owner[key] = r.choice([[], owner[key][1:], owner[key] * 2] if is_list else numbers)
+    return json.dumps(document).encode()
+
+
+def test_no_operand_or_attribute_breaks_a_translation(paddle, tmp_path, monkeypatch):
+    """Each operator is loaded alone, so that a change is sure to reach it."""
+    from importing import cases
+
+    for name, function in cases.CASES.items():
+        if function.__module__.rpartition(".")[2] in (
+            "algebra",
+            "functions",
+            "selection",
+            "signals",
+        ):
+            cases.write(cases.build(name, 1), tmp_path / name)
+    monkeypatch.setenv("PROGRAMS", str(tmp_path))
+    run_capped(fuzz_operators)

@@ -17,18 +17,16 @@ require("paddle")
 from importing import cases  # noqa: E402
 
 # docs/reference/importing.md lists what these hold that ONNX lacks.
+ONLY_TORCH_EXPORT = ["antialiasing", "counts", "decompositions", "scans", "special_functions"]
 BEYOND_ONNX = {
+    *ONLY_TORCH_EXPORT,
     "control_flow",
-    "counts",
-    "decompositions",
     "lists_in_loops",
     "polygons",
     "proposals",
     "ranks_and_stable_sorts",
     "recurrence_with_lengths",
     "regions",
-    "scans",
-    "special_functions",
     "suppression",
 }
 # Only these call our operators. The rest must be right without our translations.
@@ -44,16 +42,26 @@ def _quiet(caplog):
     caplog.set_level(logging.WARNING)
 
 
-def check(path, trials, table=None, outputs=None):
-    model, (program, _) = tp.jit.load(path, outputs=outputs), files.read_model("test", path)
-    varying = [
+def varying(path):
+    return [
         {dim: torch.export.Dim.DYNAMIC for dim, size in enumerate(x.shape) if size is None}
-        for x in program.body.arguments
+        for x in files.read_model("test", path)[0].body.arguments
     ]
+
+
+def check_export(path, trials):
+    model = tp.jit.load(path)
+    run = torch.export.export(model, tuple(trials[0]), dynamic_shapes=varying(path)).module()
+    for inputs in trials:
+        assert_agree(run(*inputs), model(*inputs))
+
+
+def check(path, trials, table=None, outputs=None):
+    model = tp.jit.load(path, outputs=outputs)
     exported = torch.onnx.export(
         model,
         tuple(trials[0]),
-        dynamic_shapes=varying,
+        dynamic_shapes=varying(path),
         custom_translation_table=table,
         verbose=False,
     )
@@ -68,6 +76,11 @@ def test_cases(paddle, name, tmp_path):
     built = cases.build(name, 1)
     built.calls[: built.drawn] = built.calls[: built.drawn : STEP]
     check(cases.write(built, tmp_path), torch.load(tmp_path / "inputs.pt"), table)
+
+
+@pytest.mark.parametrize("name", ONLY_TORCH_EXPORT)
+def test_what_onnx_lacks_reaches_torch_export(paddle, name, tmp_path):
+    check_export(cases.write(cases.build(name, 1), tmp_path), torch.load(tmp_path / "inputs.pt"))
 
 
 @pytest.mark.parametrize("name", ["1.8.5/basics", "2.6.2/slicing", "2.6.2/pixel_positions"])

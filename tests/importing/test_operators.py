@@ -31,6 +31,13 @@ ONLY_ON_GPUS = {
     "memory_efficient_attention",
     "top_p_sampling",
 }
+ONLY_ON_GPUS_IN_PIR = {
+    "depthwise_conv2d_bias",
+    "depthwise_conv3d_bias",
+    "max_with_index",
+    "min_with_index",
+    "rms_norm",
+}
 
 
 def check(folder):
@@ -68,8 +75,7 @@ def test_pir_programs_agree_and_survive_scripting_and_pickling(paddle, tmp_path,
         "fake_channel_wise_quantize_abs_max",
         "moving_average_abs_max_scale",
     }
-    with_bias = {"depthwise_conv2d_bias", "depthwise_conv3d_bias"}
-    assert TRANSLATIONS.keys() - seen == {*elsewhere, *with_bias, *ONLY_ON_GPUS}
+    assert TRANSLATIONS.keys() - seen == {*elsewhere, *ONLY_ON_GPUS, *ONLY_ON_GPUS_IN_PIR}
 
 
 def test_pdmodel_programs_agree(paddle, tmp_path, subtests):

@@ -19,6 +19,8 @@ FREE_NODES, BYTES_PER_NODE = 2**13, 4
 Size: TypeAlias = int
 Sizes: TypeAlias = list[int]
 Scalar: TypeAlias = Tensor | float
+# One that Paddle takes for an attribute, so that it gets no gradient.
+Setting: TypeAlias = Scalar
 Array: TypeAlias = Any
 
 

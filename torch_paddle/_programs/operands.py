@@ -78,6 +78,11 @@ def scalar(g: Builder, operand: Any) -> Scalar:  # noqa: ANN401
     return x if is_kept else x.to(g.result.dtype)
 
 
+def _setting(g: Builder, operand: Any) -> Any:  # noqa: ANN401
+    value: Any = scalar(g, operand)
+    return value.detach() if numbers(operand) is None else value
+
+
 def _only(items: list[Any]) -> Any:  # noqa: ANN401
     require(len(items) == 1, f"has {len(items)} numbers in place of one")
     return items[0]
@@ -105,7 +110,7 @@ def _absent(_g: Builder, _operand: object) -> None:
     raise UnsupportedError("with an optional operand that it does not take")
 
 
-# Size, Sizes and Scalar may be computed at run time, whereas int and float must be constants.
+# Size, Sizes, Scalar and Setting may be computed at run time, whereas int and float are constants.
 _CONVERSIONS: dict[str, Callable[[Builder, Any], object]] = {
     "Tensor": lambda g, operand: g.tensor(_value(g, operand)),
     "list[Tensor]": lambda g, operand: [g.tensor(each) for each in _values(g, operand)],
@@ -115,6 +120,7 @@ _CONVERSIONS: dict[str, Callable[[Builder, Any], object]] = {
     "Size": lambda g, operand: _only(_sizes(g, operand)),
     "Sizes": _sizes,
     "Scalar": scalar,
+    "Setting": _setting,
     "int": lambda g, operand: _integer(_only(_constants(g, operand))),
     "list[int]": lambda g, operand: [_integer(item) for item in _constants(g, operand)],
     "float": lambda g, operand: shortest_float32(g, _only(_constants(g, operand))),

@@ -59,6 +59,11 @@ class Release(NamedTuple):
         return self < (3, 1, 0)
 
     @property
+    def takes_close_floats_for_equal(self) -> bool:
+        """Those that differ by less than 1e-8."""
+        return self < (3, 1, 0)
+
+    @property
     def sorts_the_axes_of_a_trace(self) -> bool:
         return self < (3, 1, 0)
 

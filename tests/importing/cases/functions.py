@@ -44,6 +44,14 @@ def numbers(r):
         lambda x, y: paddle.round(x * 30, decimals),
         lambda x, y: [paddle.equal_all(x, other) for other in (x * 1, y, x[1:])],
         lambda x, y: paddle.is_empty(x),
+        lambda x, y: [f(x * 1e-8, y * 1e-8) for f in (paddle.equal, paddle.not_equal)],
+        lambda x, y: paddle.equal_all(x * 1e-10, y * 1e-10),
+        lambda x, y: paddle.divide(x, y, rounding_mode="trunc"),
+        lambda x, y: paddle.divide(
+            (x * 9).astype("int64"), y.astype("int64") * 2 + 1, rounding_mode="trunc"
+        ),
+        lambda x, y: paddle.bucketize(_odd(x), paddle.arange(-2.0, 3.0)),
+        lambda x, y: x.cpu() * y,
     ]
     shape = sizes(r, 2, 4)
     return Case(calls, [torch.randn(shape) * 2, torch.randn(shape) * 2], (0, 1))
@@ -88,8 +96,8 @@ def activations(r):
         lambda x: F.maxout(x, 2, -1),
         lambda x: F.label_smooth(x, epsilon=a),
         lambda x: F.label_smooth(x, x[0, 0, :1].detach(), a),
-        lambda x: paddle.incubate.nn.functional.swiglu(x),
-        lambda x: paddle.incubate.nn.functional.swiglu(x, x + 1),
+        lambda x: F.swiglu(x),
+        lambda x: F.swiglu(x, x + 1),
     ]
     return Case(calls, [torch.randn(r.randint(2, 4), 6, r.randint(2, 4), 4) * 2], (0, 2))
 
@@ -131,6 +139,7 @@ def noise(r):
         lambda x: _moments(paddle.normal(float(mean), float(spread), paddle.shape(x))),
         lambda x: _moments(paddle.uniform(paddle.shape(x), min=low, max=high)),
         lambda x: _moments(paddle.randint(mean - 3, mean + 4, paddle.shape(x))),
+        lambda x: _moments((x * 0).detach().exponential_(1 / spread)),
         lambda x: paddle.randperm(spread + 3).sort(),
         lambda x: _moments(F.rrelu(x * 0 - 20, 0.1, 0.3)),
         lambda x: _moments(F.gumbel_softmax(x * 0, hard=True)[:, 0] * 2),

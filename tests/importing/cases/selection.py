@@ -52,6 +52,8 @@ def picking(r):
         lambda x, i: paddle.index_sample(x[:, 0], i[:, :, 0]),
         lambda x, i: paddle.multiplex([x, x * 2, x * 3], i[:, 0, :1].astype("int32")),
         lambda x, i: paddle.crop(x, [2, -1, 1], [1, 0, 2]),
+        lambda x, i: F.embedding(i, x[0, :3], 1, scale_grad_by_freq=True),
+        lambda x, i: paddle.gather_nd(x, i[:, 0, :0]),
         lambda x, i: paddle.unstack(x, 1),
         lambda x, i: x.repeat_interleave(times, axis),
         lambda x, i: x.repeat_interleave(i[:, 0, 0] + (i[:, 0, 0].cumsum() < 3).astype(i.dtype), 0),
@@ -111,10 +113,12 @@ def pooling_with_indices(r):
         calls.append(
             lambda x, f=pool, o=options, d=dims, c=ceil_mode: f(x if d == 3 else x[:, 0], *o, c)
         )
-    bins = sizes(r, 3, 1, 4)
+    bins, u = sizes(r, 3, 1, 4), r.uniform(0.1, 0.9)
     calls += [
         lambda x: F.adaptive_max_pool2d(x[:, 0], bins[1:], True),
         lambda x: F.adaptive_max_pool3d(x, bins, True),
+        lambda x: F.fractional_max_pool2d(x[:, 0], [2, 3], 2, u, True),
+        lambda x: F.fractional_max_pool3d(x, bins, None, u, True),
         lambda x: F.max_unpool2d(*F.max_pool2d(x[:, 0], 2, return_mask=True), 2),
         lambda x: F.max_unpool3d(*F.max_pool3d(x, 2, return_mask=True), 2),
     ]

@@ -1,6 +1,7 @@
 """Spectra, volumes, and operators that move patches of pixels."""
 
 import functools
+import itertools
 
 import paddle
 import paddle.nn.functional as F  # noqa: N812
@@ -30,6 +31,7 @@ def spectra(r):
     calls += [
         lambda x: fft.irfftn(fft.rfftn(x, axes=axes), axes=axes),
         lambda x: fft.rfft(x).abs(),
+        lambda x: _parts(z(x) * paddle.to_tensor([1 + 2j])),
         lambda x: _parts(z(x) * paddle.conj(z(x * 2))),
         lambda x: [paddle.angle(z(x)), paddle.angle(x)],
         lambda x: paddle.as_real(paddle.as_complex(x[:, :, :2] * 1) * z(x[:, :, 0])),
@@ -121,3 +123,14 @@ def same_transposed(r):
     h, w = sizes(r, 2, 3)
     others = [[torch.randn(1, 2, h + 1, w + 1)]]
     return Case(list(layers), [torch.randn(2, 2, h, w)], (0, 2, 3), layers, others)
+
+
+@case
+def antialiasing(r):
+    amounts = [{"size": sizes(r, 2, 1, 9)}, {"scale_factor": r.choice([0.3, 0.5, 0.7, 1.5])}]
+    calls = []
+    for mode, amount in itertools.product(["bilinear", "bicubic"], amounts):
+        layout, corners = r.choice(["NCHW", "NHWC"]), r.random() < 0.5
+        options = {"mode": mode, "align_corners": corners, "data_format": layout, **amount}
+        calls.append(laid_out(layout, functools.partial(F.interpolate, antialias=True, **options)))
+    return Case(calls, [torch.randn(2, 3, *sizes(r, 2, 7, 12))], (0, 2, 3))

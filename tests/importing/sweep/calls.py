@@ -12,14 +12,16 @@ MODULES = {
     "fft.": paddle.fft,
     "signal.": paddle.signal,
     "F.": paddle.nn.functional,
+    "vision.ops.": paddle.vision.ops,
 }
 
-# Losses are out of scope. The rest hold no computation, or act on the process.
+# Losses are out of scope, and what is empty holds any values. The rest hold no computation, or act
+# on the process.
 _LEFT_OUT = re.compile(
     r".*_|.*(loss|cross_entropy).*|kl_div|square_error_cost|class_center_sample"
     r"|(get|set|enable|disable|from|to)_(?!tensor).*|.*seed|.*autocast.*|in_dynamic_mode|[fi]info"
-    r"|batch|broadcast_shapes?|check_shape|flops|grad|load|save|summary|tolist|create_parameter"
-    r"|is_(complex|floating_point|grad_enabled|integer|tensor)"
+    r"|empty.*|batch|broadcast_shapes?|check_shape|flops|grad|load|save|summary|tolist|create_parameter"
+    r"|decode_jpeg|read_file|is_(complex|floating_point|grad_enabled|integer|tensor)"
 )
 
 # The arguments of what does not take x, or x and y. A line gives them for several functions.
@@ -56,7 +58,7 @@ arange range: 1, 9, 2
 linspace logspace: 0, 2, 5
 eye randperm fftfreq rfftfreq tril_indices triu_indices: 4, 4
 randperm fftfreq rfftfreq: 4
-empty ones zeros rand randn standard_normal uniform: [2, 3]
+ones zeros rand randn standard_normal uniform: [2, 3]
 normal log_normal: 1.0, 2.0, [2, 3]
 randint: 0, 5, [2, 3]
 randint_like: i, 0, 5
@@ -71,7 +73,9 @@ reshape view: x, [2, 6]
 reduce_as: x, v
 tile: x, [2, 1]
 crop: x, [2, 2], [1, 1]
-chunk split hsplit tensor_split: x, 2
+chunk split: x, 2, 1
+hsplit tensor_split: x, 2
+complex: x, y
 dsplit vsplit: m, 2
 flip reverse: x, [1]
 permute transpose: x, [1, 0]
@@ -109,11 +113,12 @@ masked_scatter: x, y > 0, y
 masked_select: x, y > 0
 shard_index: i[:, :1], 4, 2, 0
 cholesky cholesky_inverse cond det eig eigh eigvals eigvalsh inv lu matrix_exp slogdet: m[0]
-cholesky_solve lstsq solve triangular_solve: m[0], x.t()
+lstsq solve triangular_solve: m[0], x.t()
+cholesky_solve: x.t(), m[0]
 matrix_power: m, 3
 multi_dot: [x, m[0], y.t()]
 householder_product: x.t(), v[:3]
-ormqr: x.t(), v[:3], m[0]
+ormqr: m[0], v, m[1]
 lu_unpack: *linalg.lu(m)
 lu_solve: m, *linalg.lu(m)
 pca_lowrank svd_lowrank: x, 2
@@ -129,7 +134,7 @@ fractional_max_pool2d: image, 3, None, 0.3
 fractional_max_pool3d: video, 3, None, 0.3
 max_unpool1d: *F.max_pool1d(signal_, 2, return_mask=True), 2
 max_unpool2d: *F.max_pool2d(image, 2, return_mask=True), 2
-max_unpool3d: *F.max_pool3d(video, 2, return_mask=True), 2
+max_unpool3d: *F.max_pool3d(video[..., :4], 2, return_mask=True), 2
 conv1d: signal_, signal_[:, :, :3]
 conv2d: image, image[:, :, :3, :3]
 conv3d: video, video[:, :, :3, :3, :3]
@@ -156,6 +161,15 @@ embedding: i, x
 one_hot sequence_mask: i, 5
 gather_tree: i.unsqueeze(1), i.unsqueeze(1)
 scaled_dot_product_attention: image, image, image
+box_coder: boxes, [0.1, 0.1, 0.2, 0.2], boxes + 0.5
+deform_conv2d: image, image[:, :2], image[:, :, :1, :1]
+distribute_fpn_proposals: boxes * 50, 2, 5, 4, 224, False, to_tensor([3], "int32")
+generate_proposals: image[:, :1], image, p[:2, :2] + 40, *[anchors] * 2, return_rois_num=True
+matrix_nms: boxes.unsqueeze(0), p[:2, :3].unsqueeze(0), 0.1, 0.1, 9, 9
+nms: boxes, 0.2
+prior_box: image, image, [2.0]
+psroi_pool roi_align roi_pool: image.tile([1, 2, 1, 1]), boxes, to_tensor([2, 1], "int32"), 2
+yolo_box: image.tile([1, 3, 1, 1]), i[:2, :2].astype("int32") + 9, [3, 4, 5, 6], 1, 0.1, 8
 """
 
 
@@ -197,7 +211,21 @@ def inputs():
         "i": torch.randint(3, (3, 4)),
         "v": torch.randn(4),
         "m": root @ root.mT + torch.eye(4),
+        "boxes": torch.rand(3, 4) * 2 + torch.tensor([0, 0, 3, 3]),
+        "anchors": torch.rand(6, 8, 1, 4) + torch.tensor([0, 0, 3, 3]),
         "signal_": torch.randn(2, 4, 12),
         "image": torch.randn(2, 4, 6, 8),
         "video": torch.randn(2, 4, 4, 6, 5),
     }
+
+
+def variants(given):
+    """Other values for the same program: ties and zeros, NaN and infinities, an empty batch."""
+
+    def odd(x):
+        values = torch.tensor([torch.nan, torch.inf, -torch.inf])
+        return torch.where(torch.rand(x.shape) < 0.2, values[torch.randint(3, x.shape)], x)
+
+    floats = {"ties": torch.round, "nan": odd}
+    found = {k: [f(x) if x.is_floating_point() else x for x in given] for k, f in floats.items()}
+    return found | {"empty": [x[:0] if x.ndim > 1 else x for x in given]}

@@ -87,13 +87,13 @@ class Atan2(nn.Module):
 
 
 class EqualAll(nn.Module):
-    """Tensors of different shapes are unequal, and floats may differ by 1e-8."""
+    """Tensors of different shapes are unequal. Numbers may differ by less than `gap`."""
 
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+    def forward(self, x: Tensor, y: Tensor, gap: float) -> Tensor:
         differences = x.new_full([], int(x.dim() != y.dim()), dtype=torch.int64)
         for dim in range(min(x.dim(), y.dim())):
             differences = differences + (differences.new_full([], x.size(dim) - y.size(dim)) != 0)
         count = smaller(x.numel(), y.numel())
         a, b = x.flatten()[:count], y.flatten()[:count]
-        are_equal = (a - b).abs() < 1e-8 if x.is_floating_point() else a == b
+        are_equal = (a == b) | ((a - b).abs() < gap) if gap > 0 else a == b
         return differences + (~are_equal).sum() == 0

@@ -150,7 +150,7 @@ class _Pool(nn.Module):
 
 
 def _finite(maxima: Tensor) -> Tensor:
-    """An empty window gives the lowest float32."""
+    """An empty window gives the lowest float32. TorchScript reads no global number."""
     return maxima.clamp(min=-3.4028234663852886e38) if maxima.element_size() >= 4 else maxima
 
 
@@ -232,13 +232,40 @@ class AdaptiveIndices(nn.Module):
     def forward(self, x: Tensor, size: list[int]) -> Tensor:
         if not is_exporting():
             return _adaptive_maxima(x, size)[1]
-        places = _places(x).expand_as(x)
-        for dim in range(len(size) + 1, 1, -1):
-            rows = _bins(x, dim, size[dim - 2])[0]
-            maxima, best = _windows(x, dim, rows).max(-1)
-            places = _windows(places, dim, rows).gather(-1, best.unsqueeze(-1)).squeeze(-1)
-            x, places = maxima.movedim(-1, dim), places.movedim(-1, dim)
-        return places
+        return _maxima(x, [_bins(x, dim + 2, bins)[0] for dim, bins in enumerate(size)])[1]
+
+
+class FractionalMaxPool(nn.Module):
+    """`u`, from 0 to 1, shifts the bins. A `window` of 0 reaches to the next bin."""
+
+    def __init__(self, size: list[int], window: list[int]) -> None:
+        super().__init__()
+        self.size, self.window = size, window
+
+    def forward(self, x: Tensor, u: Tensor) -> tuple[Tensor, Tensor]:
+        return _maxima(x, [self._rows(x.size(dim + 2), dim, u) for dim in range(len(self.size))])
+
+    def _rows(self, side: int, dim: int, u: Tensor) -> Tensor:
+        bins, window = self.size[dim], self.window[dim]
+        step = u.new_full([], side - window) / max(bins - min(window, 1), 1)
+        if window == 0:  # No bin may be more than one pixel longer than another.
+            least = u.new_full([], side // bins)
+            u = u * torch.minimum((least + 2) / step - 1, (side + 1 - least) / step - (bins - 1))
+        counts = torch.arange(bins + 1, device=u.device).float().unsqueeze(1)
+        edges = ((counts + u) * step).long() - (u * step).long()
+        ends = edges[1:] if window == 0 else edges[:-1] + window
+        offsets = torch.arange(side // bins + 3 if window == 0 else window, device=u.device)
+        return torch.minimum(edges[:-1] + offsets, ends.clamp(max=side) - 1)
+
+
+def _maxima(x: Tensor, rows: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """The first maximum of each bin, and its place. `rows` has the bins of each side."""
+    places = _places(x).expand_as(x)
+    for dim in range(len(rows) + 1, 1, -1):
+        maxima, best = _windows(x, dim, rows[dim - 2]).max(-1)
+        places = _windows(places, dim, rows[dim - 2]).gather(-1, best.unsqueeze(-1)).squeeze(-1)
+        x, places = maxima.movedim(-1, dim), places.movedim(-1, dim)
+    return x, places
 
 
 def _adaptive_maxima(x: Tensor, size: list[int]) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Searches and selections that ONNX has no operator for."""
 
 import torch
+import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
 from torch_paddle._programs.modules.sizes import as_size, is_exporting, larger, smaller
@@ -39,6 +40,9 @@ class Median(nn.Module):
         self.skips_nan, self.averages = skips_nan, averages
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        size = x.size(-1)
+        if x.is_floating_point():  # So even an empty row has an element to give.
+            x = F.pad(x, [0, 1], value=float("nan"))
         is_nan = x != x
         keys = x.masked_fill(is_nan, float("inf")) if x.is_floating_point() else x
         values, order = keys.sort(-1)
@@ -51,7 +55,7 @@ class Median(nn.Module):
             return median, index
         if self.skips_nan:
             return median.masked_fill(count == 0, float("nan")), index.masked_fill(count == 0, -1)
-        has_nan = count < x.size(-1)
+        has_nan = count < size
         index = torch.where(has_nan, is_nan.int().argmax(-1, True), index)
         return median.masked_fill(has_nan, float("nan")), index
 

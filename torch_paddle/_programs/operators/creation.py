@@ -74,7 +74,9 @@ def full_int_array(*, value: list[int], dtype: torch.dtype) -> Tensor:
 
 
 @translates()
-def assign_value(*, shape: list[int], dtype: torch.dtype, values: list[float | bool]) -> Tensor:
+def assign_value(
+    *, shape: list[int], dtype: torch.dtype, values: list[float | bool | complex]
+) -> Tensor:
     return constant_tensor(values, shape, dtype)
 
 
@@ -114,10 +116,12 @@ def arange(
     return g.layer(modules.Range(), "arange")(*sizes, g.device()).to(wanted)  # type: ignore[no-any-return]
 
 
-@translates(fold_size=lambda g, *bounds, dtype: _count(g, *bounds, dtype=dtype) + 1)
-def range_v2(g: Builder, start: Value, end: Value, step: Value, *, dtype: torch.dtype) -> Tensor:
+@translates(fold_size=lambda *args, **options: _count(*args, **options) + 1)
+def range_v2(
+    g: Builder, start: Value, end: Value, step: Value, *, dtype: torch.dtype | None = None
+) -> Tensor:
     """Unlike arange, it includes the end."""
-    g.is_wide = True
+    dtype, g.is_wide = dtype or g.result.dtype, True
     first, last, stride = (_bound(g, each, dtype) for each in (start, end, step))
     count = g.layer(modules.Item())((last - first) / stride + 1)
     steps: Tensor = g.call(torch.arange, count, device=g.device())
@@ -137,7 +141,7 @@ def _whole(bound: Value) -> Any:  # noqa: ANN401
 def _bound(g: Builder, bound: Value, dtype: torch.dtype) -> Tensor:
     """A constant stays out of the buffers."""
     if isinstance(bound.content, Tensor):
-        return g.full([], in_dtype(bound.content.item(), dtype), dtype, is_wide=True)
+        return g.full([], in_dtype(operands.scalar(g, bound), dtype), dtype, is_wide=True)
     x: Tensor = g.tensor(bound).reshape([]).to(g.dtype(dtype, is_wide=True))
     return x
 

@@ -97,7 +97,7 @@ def fill_diagonal_tensor(
 ) -> Tensor:
     dims = _dims(x.ndim, dim1, dim2)
     matrices = x.movedim(dims, [-2, -1])
-    values = y.reshape_as(diagonal(g, x, offset=offset, axis1=dim1, axis2=dim2))
+    values = y.reshape_as(diagonal(g, x, offset=offset, axis1=dim1, axis2=dim2)).type_as(x)
     steps = g.call(torch.arange, values.size(-1), device=g.device())
     places = (steps + max(-offset, 0)) * x.size(dims[1]) + steps + max(offset, 0)
     filled = matrices.flatten(-2).scatter(-1, places.expand_as(values), values)

@@ -43,6 +43,12 @@ def divide(g: Builder, x: Tensor, y: Value) -> Tensor:
 
 
 @translates(fold_size=broadcast, promotes=True)
+def trunc_divide(g: Builder, x: Tensor, y: Value) -> Tensor:
+    divisor = _divisor(g, x, y)
+    return _truncated(x, divisor) if is_integer(x.dtype) else (g.widened(x) / divisor).trunc()
+
+
+@translates(fold_size=broadcast, promotes=True)
 def floor_divide(g: Builder, x: Tensor, y: Value) -> Tensor:
     divisor = _divisor(g, x, y)
     if not is_integer(x.dtype):

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from torch_paddle._programs import operands, precision
-from torch_paddle._programs.builder import Builder, Integers, Scalar, Value
+from torch_paddle._programs.builder import Builder, Integers, Scalar, Setting, Value
 from torch_paddle._programs.program import require
 from torch_paddle._programs.registry import UnsupportedError, broadcast, sum_of_elements, translates
 
@@ -23,8 +23,6 @@ _ALIKE_OF_TWO = (
 # These take a Python number on the right.
 _INFIX = {
     "subtract": operator.sub,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
     "less_than": operator.lt,
     "less_equal": operator.le,
     "greater_than": operator.gt,
@@ -96,8 +94,9 @@ def in_dtype(value: Any, dtype: torch.dtype) -> Any:  # noqa: ANN401
     return min(int(value), 2**63 - 1)
 
 
-def constant_tensor(values: list[float], shape: list[int], dtype: torch.dtype) -> Tensor:
+def constant_tensor(values: Sequence[complex], shape: list[int], dtype: torch.dtype) -> Tensor:
     items = [in_dtype(value, dtype) for value in values]
+    require(dtype.is_complex or complex not in map(type, items), "has a complex value")
     require(shape.count(-1) == 1 or math.prod(shape) == len(items), "has too few or many values")
     require(min(shape, default=0) >= -1, "has a negative size")
     wide = torch.int64 if is_integer(dtype) else dtype
@@ -114,6 +113,22 @@ def fits_any_dtype(g: Builder, value: float, dtype: torch.dtype) -> bool:
 def add(g: Builder, x: Tensor, y: Value) -> Tensor:
     """ONNX adds no bools."""
     return x | g.tensor(y) if x.dtype == torch.bool else x + right(g, x, y)
+
+
+@translates(fold_size=broadcast, promotes=True)
+def equal(g: Builder, x: Tensor, y: Value) -> Tensor:
+    other = right(g, x, y)
+    return (x == other) | ((x - other).abs() < gap) if (gap := equal_gap(g, x)) else x == other
+
+
+@translates(fold_size=broadcast, promotes=True)
+def not_equal(g: Builder, x: Tensor, y: Value) -> Tensor:
+    return ~equal(g, x, y) if equal_gap(g, x) else x != right(g, x, y)
+
+
+def equal_gap(g: Builder, x: Tensor) -> float:
+    """Numbers that differ by less count as equal."""
+    return 1e-8 if x.dtype.is_floating_point and g.writer.takes_close_floats_for_equal else 0.0
 
 
 @translates(fold_size=broadcast, promotes=True)
@@ -158,7 +173,9 @@ def add_n(x: list[Tensor]) -> Tensor:
 
 
 @translates(fold_size=sum_of_elements)
-def scale(x: Tensor, factor: Scalar, *, bias: float = 0.0, bias_after_scale: bool = True) -> Tensor:
+def scale(
+    x: Tensor, factor: Setting, *, bias: float = 0.0, bias_after_scale: bool = True
+) -> Tensor:
     factor, offset = in_dtype(factor, x.dtype), in_dtype(bias, x.dtype)
     if x.dtype == torch.bool and offset:
         return torch.ones_like(x) if bias_after_scale else torch.ones_like(x) * factor
@@ -170,7 +187,7 @@ def scale(x: Tensor, factor: Scalar, *, bias: float = 0.0, bias_after_scale: boo
 
 
 @translates(fold_size=sum_of_elements)
-def clip(g: Builder, x: Tensor, low: Scalar, high: Scalar) -> Tensor:
+def clip(g: Builder, x: Tensor, low: Setting, high: Setting) -> Tensor:
     """Paddle spells a missing bound as the largest float32, which half precision does not hold."""
     dtype = x.dtype
     bounds: dict[str, Any] = {

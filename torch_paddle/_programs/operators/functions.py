@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torch_paddle._programs import modules
 from torch_paddle._programs.builder import Builder
-from torch_paddle._programs.operators.elementwise import is_integer, translate_unary
+from torch_paddle._programs.operators.elementwise import equal_gap, is_integer, translate_unary
 from torch_paddle._programs.registry import sum_of_elements, translates
 
 _ALIKE = """acos acosh asin asinh atan atanh cos cosh digamma erf erfinv exp expm1 i0 lgamma log
@@ -74,7 +74,7 @@ def isfinite(x: Tensor) -> Tensor:
 
 @translates()
 def isclose(x: Tensor, y: Tensor, rtol: float, atol: float, *, equal_nan: bool = False) -> Tensor:
-    """torch's own takes an infinity for close to nothing in ONNX."""
+    """In ONNX, torch's own takes no infinity for close to itself."""
     is_real = not x.dtype.is_complex
     a, b = (x.double(), y.double()) if is_real else (x, y)
     distance = (a - b).abs()
@@ -89,7 +89,7 @@ def allclose(x: Tensor, y: Tensor, rtol: float, atol: float, *, equal_nan: bool 
 
 @translates()
 def equal_all(g: Builder, x: Tensor, y: Tensor) -> Tensor:
-    result: Tensor = g.layer(modules.EqualAll(), "equal_all")(x, y)
+    result: Tensor = g.layer(modules.EqualAll(), "equal_all")(x, y, equal_gap(g, x))
     return result
 
 
@@ -99,7 +99,7 @@ def is_empty(g: Builder, x: Tensor) -> Tensor:
 
 
 @translates()
-def logit(g: Builder, x: Tensor, *, eps: float = 1e-6) -> Tensor:
+def logit(g: Builder, x: Tensor, *, eps: Annotated[float, lambda eps: eps <= 0.5] = 1e-6) -> Tensor:
     if eps:
         x = g.widened(x).clamp(eps, 1 - eps)
     return (x / (1 - x)).log()
@@ -156,7 +156,8 @@ def heaviside(x: Tensor, y: Tensor) -> Tensor:
 
 @translates(promotes=True)
 def lerp(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
-    return x + weight * (y - x)
+    """Paddle has no gradient for `weight`."""
+    return x + weight.detach() * (y - x)
 
 
 @translates()

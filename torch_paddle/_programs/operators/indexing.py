@@ -200,8 +200,10 @@ def index_select(x: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
 
 @translates()
 def gather_nd(x: Tensor, index: Tensor) -> Tensor:
-    if not (index.ndim and is_known(index.shape[-1]) and 0 < index.shape[-1] <= x.ndim):
-        raise UnsupportedError("with an index whose last size is 0 or not known")
+    if not (index.ndim and is_known(index.shape[-1]) and index.shape[-1] <= x.ndim):
+        raise UnsupportedError("with an index whose last size is not known")
+    if not index.shape[-1]:
+        return x.expand([*index.shape[:-1], *x.shape])
     dims, places = range(index.shape[-1]), _long(index)
     if index.ndim == 1:
         return x[tuple(places[dim : dim + 1] for dim in dims)].squeeze(0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 import torch.nn.functional as F  # noqa: N812
@@ -118,6 +118,22 @@ def layer_norm(
 
 
 @translates()
+def rms_norm(
+    g: Builder,
+    x: Tensor,
+    scale: Tensor | None,
+    *,
+    normalized_shape: Annotated[list[int], bool],
+    epsilon: float = 1e-5,
+) -> tuple[Tensor, Tensor]:
+    """It also gives each row's factor."""
+    dims = [dim_of(x, -1 - each) for each in range(len(normalized_shape))]
+    factors = (g.widened(x).square().mean(dims, True) + epsilon).rsqrt()
+    out = (x * factors).type_as(x)
+    return out if scale is None else out * scale, factors.flatten()
+
+
+@translates()
 def group_norm(
     g: Builder,
     x: Tensor,
@@ -195,6 +211,12 @@ def embedding(
     else:
         out = F.embedding(ids, g.tensor(table))
     return out if row is None else out.masked_fill((ids == row).unsqueeze(-1), 0.0)
+
+
+@translates()
+def embedding_with_scaled_gradient(ids: Tensor, table: Tensor, *, padding_idx: int = -1) -> Tensor:
+    out = F.embedding(ids.long(), table, scale_grad_by_freq=True)
+    return out if padding_idx == -1 else out.masked_fill((ids == padding_idx).unsqueeze(-1), 0.0)
 
 
 @translates()

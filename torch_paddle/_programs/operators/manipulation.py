@@ -129,6 +129,7 @@ def split_with_num(g: Builder, x: Tensor, axis: int, *, num: int) -> tuple[Seque
 
 
 def equal_parts(x: Tensor, dim: int, count: int) -> Sequence[Tensor]:
+    require(x.ndim, "has nothing to split")
     if is_known(x.shape[dim]) and x.shape[dim]:
         return x.chunk(count, dim)
     # chunk would keep the example's sizes in ONNX.
@@ -177,6 +178,12 @@ def broadcast_tensors(x: list[Tensor]) -> tuple[Sequence[Tensor]]:
 def share_data(x: Tensor) -> Tensor:
     """Paddle exports detach() as this."""
     return x.detach()
+
+
+@translates(fold_size=sum_of_elements)
+def memcpy(x: Tensor, *, dst_place_type: int = 0) -> Tensor:
+    """Paddle exports cpu() and cuda() as this. The module's device is for its user to choose."""
+    return x
 
 
 @translates(fold_size=sum_of_elements)

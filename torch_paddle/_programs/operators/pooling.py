@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Annotated, Any, Literal
 
+import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor, nn
 
@@ -122,6 +123,24 @@ def _pool_with_index(
         found = function(x, kernel_size, strides, paddings, return_indices=True)
     else:
         found = g.layer(layer, "max_pool")(x)
+    return found[0], found[1].int()
+
+
+@translates("fractional_max_pool2d", "fractional_max_pool3d")
+def _fractional(
+    g: Builder,
+    x: Tensor,
+    *,
+    output_size: Steps,
+    kernel_size: Paddings,
+    random_u: Annotated[float, lambda u: 0 <= u < 1] = 0.0,
+    return_mask: bool = True,
+) -> tuple[Tensor, Tensor]:
+    """A `random_u` of 0 is drawn for each call. Paddle finds the mask in any case."""
+    require_sides(x, output_size, kernel_size)
+    u = x.new_full([], random_u, dtype=torch.float32)
+    layer = g.layer(modules.FractionalMaxPool(output_size, kernel_size))
+    found = layer(x, u if random_u else torch.rand_like(u))
     return found[0], found[1].int()
 
 

@@ -19,6 +19,9 @@ _EQUATION = re.compile(r"[a-zA-Z., ]*(->[a-zA-Z. ]*)?")
 @translates()
 def einsum(g: Builder, x: list[Tensor], *, equation: Annotated[str, _EQUATION.fullmatch]) -> Tensor:
     require(equation.count(",") + 1 == len(x), "has too few or many operands")
+    labels = [label for label in equation.partition("->")[2] if label.isalpha()]
+    if len(set(labels)) < len(labels):
+        raise UnsupportedError("with a label that its result repeats")
     result: Tensor = g.call(torch.einsum, equation, x)
     return result.to(g.result.dtype) if g.result.dtype == torch.int32 else result
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor
@@ -70,6 +70,11 @@ def randperm(g: Builder, *, n: Count, seed: int = 0, dtype: torch.dtype = torch.
     g.is_wide = True
     keys = torch.rand_like(g.full([n], 0, torch.int64).double())
     return keys.sort(0)[1].to(g.dtype(dtype, is_wide=True))
+
+
+@translates()
+def exponential(x: Tensor, *, lam: Annotated[float, lambda rate: rate > 0]) -> Tensor:
+    return (-torch.rand_like(x)).log1p() / -lam
 
 
 @translates()

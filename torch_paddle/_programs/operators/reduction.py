@@ -19,7 +19,7 @@ from torch_paddle._programs.shapes import product
 
 def _dims(x: Tensor, axes: list[int]) -> list[int]:
     """No axes mean all of them."""
-    return sorted({dim_of(x, axis) for axis in axes}) or list(range(x.ndim)) or [0]
+    return (sorted({dim_of(x, axis) for axis in axes}) or list(range(x.ndim))) if x.ndim else [0]
 
 
 def as_declared(g: Builder, x: Tensor) -> Tensor:

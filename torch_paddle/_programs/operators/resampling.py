@@ -69,8 +69,33 @@ def interpolate(
 
 
 @translates()
+def interp_antialias(
+    g: Builder,
+    x: Tensor,
+    out_size: Sizes | None,
+    size_tensors: Sizes | None,
+    scale_tensor: None,
+    *,
+    interp_method: Literal["bilinear", "bicubic"],
+    data_format: Literal["NCHW", "NHWC"] = "NCHW",
+    out_d: int = 0,
+    out_h: int = 0,
+    out_w: int = 0,
+    scale: list[float] | None = None,
+    align_corners: bool = False,
+    align_mode: Literal[0] = 0,
+) -> Tensor:
+    require_rank(x, 4)
+    sizes = size_tensors or out_size or (None if scale else [out_h, out_w])
+    images = channels_first(g.widened(x), data_format)  # The CPU has no half-precision kernel.
+    scales = None if sizes else scale
+    out = F.interpolate(images, sizes, scales, interp_method, align_corners, antialias=True)
+    return restore(out, data_format)
+
+
+@translates()
 def affine_grid(g: Builder, theta: Tensor, shape: Sizes, *, align_corners: bool = True) -> Tensor:
-    """torch's own puts a single aligned pixel in the middle, and Paddle at the start."""
+    """torch's own needs opset 20 in ONNX."""
     require(len(shape) in (4, 5), "has a shape that is no image's or volume's")
     require_rank(theta, 3)
     wide, sides = g.widened(theta), shape[2:]

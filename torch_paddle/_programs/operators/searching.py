@@ -61,6 +61,20 @@ def topk(
     return found[0], found[1]
 
 
+def _extreme_with_index(method: str) -> Callable[..., object]:
+    def translation(
+        x: Tensor, dim: int, *, keepdim: bool = False, flatten: Literal[False] = False
+    ) -> tuple[Tensor, Tensor]:
+        found = getattr(x, method)(dim_of(x, dim), keepdim)
+        return found[0], found[1]
+
+    return translation
+
+
+for _name in ("max", "min"):
+    translates(f"{_name}_with_index")(_extreme_with_index(_name))
+
+
 @translates()
 def kthvalue(
     x: Tensor, *, k: Count = 1, axis: int = -1, keepdim: bool = False
@@ -122,6 +136,8 @@ def searchsorted(
     g: Builder, sequence: Tensor, values: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:
     places: Tensor = g.layer(modules.SearchSorted(right))(sequence, values)
+    if values.dtype.is_floating_point:  # Paddle puts even -inf at the end.
+        places = torch.where(values.isfinite(), places, places * 0 + sequence.size(-1))
     return places.int() if out_int32 else places
 
 

@@ -31,8 +31,9 @@ _ALIKE_OF_TWO = """bitwise_and bitwise_or bitwise_xor bmm cholesky_solve complex
     equal_all fill_diagonal_tensor greater_equal greater_than kron less_equal less_than logical_and
     logical_or logical_xor not_equal solve triangular_solve"""
 # Those that came with Paddle 2.5 and later have slots in lower case.
-_LOWER = "gammaln i0 i0e i1 i1e polygamma standard_gamma"
-_LOWER_OF_TWO = "bitwise_left_shift bitwise_right_shift copysign gammaincc nextafter swiglu"
+_LOWER = "gammaln i0 i0e i1 i1e polygamma standard_gamma std var"
+_LOWER_OF_TWO = """bitwise_left_shift bitwise_right_shift copysign gammaincc nextafter swiglu
+    trunc_divide"""
 _ELEMENTWISE = {
     "add": "add",
     "div": "divide",
@@ -50,6 +51,7 @@ _ELEMENTWISE = {
 _BOUNDS = "StartsTensor|*StartsTensorList|starts EndsTensor|*EndsTensorList|ends"
 _STEPS = "*StepsTensorList|steps"
 _SHAPE = "ShapeTensor|*ShapeTensorList|shape"
+_ADDED_PRODUCTS = ("addmm", "baddbmm")
 _EIGEN = "Eigenvalues Eigenvectors"
 _QUANTIZERS = "quantize", "quantize_dequantize"
 
@@ -94,7 +96,8 @@ FORMS = {
         name: Form(name, "X", "Out Mask", "ksize:kernel_size")
         for name in ("max_pool2d_with_index", "max_pool3d_with_index")
     },
-    "addmm": Form("addmm", "Input X Y", renames="Alpha:alpha Beta:beta"),
+    **{name: Form(name, "Input X Y", renames="Alpha:alpha Beta:beta") for name in _ADDED_PRODUCTS},
+    **{f"fractional_max_pool{n}d": Form(f"fractional_max_pool{n}d", "x", "out mask") for n in "23"},
     "affine_grid": Form("affine_grid", "Theta OutputShape|output_shape", "Output"),
     "arg_max": Form("argmax", "X axis"),
     "arg_min": Form("argmin", "X axis"),
@@ -120,6 +123,7 @@ FORMS = {
     "empty": Form("empty", _SHAPE),
     "expand_as_v2": Form("expand_as", "X Y"),
     "expand_v2": Form("expand", "X Shape|*expand_shapes_tensor|shape"),
+    "exponential": Form("exponential", renames="lambda:lam"),
     "eye": Form("eye", "num_rows num_columns"),
     "fill_any_like": Form("full_like", "X value"),
     "fill_constant": Form("full_with_tensor", f"ValueTensor|value {_SHAPE}"),
@@ -152,10 +156,15 @@ FORMS = {
     "lp_pool2d": Form("lp_pool2d", "x", "out"),
     "lstsq": Form("lstsq", "X Y rcond", "Solution Residuals Rank SingularValues"),
     "lu": Form("lu", "X", "Out Pivots Infos", "pivots:pivot"),
+    "lu_solve": Form("lu_solve", "b lu pivots", "out"),
     "lu_unpack": Form("lu_unpack", "X Pivots", "Pmat L U"),
+    "masked_fill": Form("masked_fill", "x mask value", "out"),
     "masked_select": Form("masked_select", "X Mask", "Y"),
     "matmul": Form("matmul", "X Y", renames="transpose_X:transpose_x transpose_Y:transpose_y"),
     "matmul_v2": Form("matmul", "X Y", renames="trans_x:transpose_x trans_y:transpose_y"),
+    "matrix_rank_atol_rtol": Form("matrix_rank_atol_rtol", "x atol rtol", "out"),
+    "median": Form("median", "x", "out medians"),
+    "memcpy": Form("memcpy"),
     "memory_efficient_attention": Form(
         "memory_efficient_attention",
         "query key value bias cu_seqlens_q cu_seqlens_k causal_diagonal seqlen_k",
@@ -168,6 +177,7 @@ FORMS = {
     "multiplex": Form("multiplex", "*X Ids"),
     "mv": Form("mv", "X Vec"),
     "nanmedian": Form("nanmedian", outputs="Out MedianIndex"),
+    "nansum": Form("nansum", "x", "out"),
     "one_hot_v2": Form("one_hot", "X depth_tensor|depth"),
     "pad": Form("pad", "X pad_value"),
     "pad3d": Form("pad3d", "X Paddings|paddings", renames="value:pad_value"),
@@ -183,6 +193,7 @@ FORMS = {
     "randint": Form("randint", _SHAPE),
     "randperm": Form("randperm", ""),
     "range": Form("arange", "Start End Step"),
+    "range_v2": Form("range_v2", "Start End Step"),
     "reduce_as": Form("reduce_as", "x target", "out"),
     "reduce_sum": Form("sum", "X dim", renames="keep_dim:keepdim out_dtype:dtype"),
     "repeat_interleave": Form("repeat_interleave", renames="Repeats:repeats dim:axis"),
@@ -198,6 +209,7 @@ FORMS = {
     "shape": Form("shape", "Input"),
     "size": Form("numel", "Input"),
     "slice": Form("slice", f"Input {_BOUNDS}"),
+    "slogdet_v2": Form("slogdet_v2", "x", "sign logdet"),
     "slogdeterminant": Form("slogdet", "Input"),
     "softshrink": Form("softshrink", renames="lambda:threshold"),
     "split": Form("split", "X *SectionsTensorList|sections AxisTensor|axis", "*Out"),
@@ -208,6 +220,7 @@ FORMS = {
     ),
     "sum": Form("add_n", "*X"),
     "svd": Form("svd", outputs="U S VH"),
+    "svdvals": Form("svdvals", "x", "s"),
     "take_along_axis": Form("take_along_axis", "Input Index", "Result", "Axis:axis"),
     "tile": Form("tile", "X RepeatTimes|*repeat_times_tensor|repeat_times"),
     "top_k_v2": Form("topk", "X K|k", "Out Indices"),

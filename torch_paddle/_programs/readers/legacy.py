@@ -67,7 +67,9 @@ def translate(
     for key in attributes.keys() & {"dtype", "out_dtype"}:
         attributes[key] = schema.DTYPES.get(attributes[key])
     # Reading one of these is refused. A batch norm names its statistics here, without writing them.
-    unused = [v for slot in outputs.values() for v in slot if not getattr(v, "weight", None)]
+    kept = operands if form.name == "batch_norm" and attributes.get("is_test") else []
+    written = (v for slot in outputs.values() for v in slot if v not in kept)
+    unused = [v for v in written if not getattr(v, "weight", None)]
     operation = Operation(form.name, operands, [*results, *unused], attributes)
     if axis != -1 and all(isinstance(each, Variable) for each in operands):
         return [*_align(operands, axis, depth), operation]

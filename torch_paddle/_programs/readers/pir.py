@@ -216,6 +216,8 @@ def _value(attribute: Any) -> object:  # noqa: ANN401
             return [_value(item) for item in items]
         case {"#": "1.a_dtype", "D": name}:
             return None if name.lower().startswith("undefined") else _DTYPE_NAMES.get(name, name)
+        case {"#": "0.a_c64" | "0.a_c128", "D": [real, imag]}:
+            return complex(real, imag)
         case {"#": "1.a_scalar", "D": [_, value]}:
             return value
     return attribute["D"]
