@@ -272,3 +272,10 @@ def test_sizes_from_a_tensor_may_hold_paddles_marks(paddle, tmp_path):
     inputs = torch.randn(3, 4), torch.tensor([0, -1], dtype=torch.int32)
     folder = save(wrap(forward), tmp_path, inputs)
     assert_agree(tp.jit.load(folder)(*inputs), predictor(folder)(*inputs))
+
+
+@pytest.mark.parametrize("kind", ["GroupNorm", "InstanceNorm2D"])
+def test_a_shared_norm_takes_one_pixel_in_any_of_its_calls(paddle, tmp_path, kind):
+    norm, x = getattr(paddle.nn, kind)(*[2] * (1 + (kind == "GroupNorm"))), torch.randn(1, 2, 3, 3)
+    save(wrap(lambda x: norm(x) + norm(x[:, :, :1, :1]), norm=norm), tmp_path, [x])
+    assert_agree(tp.jit.load(tmp_path)(x), predictor(tmp_path)(x))

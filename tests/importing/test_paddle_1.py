@@ -67,7 +67,9 @@ def test_missing_weights_are_named(tmp_path):
 
 def test_what_it_lacks_is_named_and_cut_off():
     archive = written.FOLDER / "refused.tar.gz"
-    with pytest.raises(NotImplementedError, match=r"(?s)which is a loss.*recurrent \(\.pdmodel"):
+    with pytest.raises(
+        NotImplementedError, match=r"(?s)is a loss.*ceil_mode.*recurrent \(\.pdmodel"
+    ):
         tp.jit.load(archive)
     ((inputs, _),) = written.trials(archive)
     assert_agree(tp.jit.load(archive, outputs="tanh")(*inputs), inputs[0].tanh())

@@ -36,6 +36,10 @@ class Release(NamedTuple):
         return self < (2, 0, 0)
 
     @property
+    def is_paddle_1(self) -> bool:
+        return self < (2, 0, 0)
+
+    @property
     def quantizes_ties_away(self) -> bool:
         """Where quantize_linear does not say how it rounds."""
         return self < (2, 3, 1)

@@ -109,7 +109,7 @@ def encoder(ids, x):
         layers.reverse(x, [0, 2]),
         layers.zeros_like(x),
         layers.fill_constant_batch_size_like(x, [-1, 2], "float32", 1.5),
-        layers.stack([layers.gelu(x), layers.swish(x), layers.leaky_relu(x)], 1),
+        layers.stack([layers.gelu(x), layers.swish(x), layers.leaky_relu(x, 2.0)], 1),
         layers.squeeze(layers.unsqueeze(x, [1]), [1]),
         *(layers.flatten(x, axis) for axis in range(4)),
         by_name("flatten", x, axis=2),
@@ -179,4 +179,8 @@ def detector(x, image, size):
 def refused(x, labels):
     """Only its trunk loads, so it lies apart from the others."""
     x = layers.tanh(x)
-    return [layers.rnn(layers.GRUCell(4), x)[0], layers.softmax_with_cross_entropy(x, labels)]
+    return [
+        layers.rnn(layers.GRUCell(4), x)[0],
+        layers.softmax_with_cross_entropy(x, labels),
+        layers.pool2d(layers.unsqueeze(x, [1]), 2, "avg", 2, ceil_mode=True, exclusive=False),
+    ]

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
+from torch_paddle._programs.builder import Builder
 from torch_paddle._programs.operands import dim_of
 from torch_paddle._programs.operators.convolution import Count
 from torch_paddle._programs.operators.elementwise import translate_unary
@@ -56,7 +57,9 @@ def gelu(x: Tensor, *, approximate: bool = False) -> Tensor:
 
 
 @translates()
-def leaky_relu(x: Tensor, *, negative_slope: float = 0.02) -> Tensor:
+def leaky_relu(g: Builder, x: Tensor, *, negative_slope: float = 0.02) -> Tensor:
+    if negative_slope > 1 and g.writer.is_paddle_1:
+        return torch.maximum(x, x * negative_slope)
     return F.leaky_relu(x, negative_slope)
 
 

@@ -150,6 +150,8 @@ def group_norm(
     if scale and _are_weights(scale, bias):
         (channels,) = scale.stored_shape(1)
         require(channels % groups == 0, "has groups that do not divide its channels")
+        # A shared layer has one class, whichever of its calls may get a single value.
+        may_be_single |= scale.variable in g.shared
         kind = modules.GroupNorm if may_be_single and channels < 2 * groups else nn.GroupNorm
         layer = kind(groups, channels, epsilon, device="meta")
         return restore(g.layer(layer, weight=scale, bias=bias)(x), data_format)
@@ -162,7 +164,7 @@ def instance_norm(
 ) -> Tensor:
     require_rank(x, 2, 3, 4, 5)
     if scale and _are_weights(scale, bias) and x.ndim == 4:
-        may_be_single = all(may_be(size, 1) for size in x.shape[2:])
+        may_be_single = scale.variable in g.shared or all(may_be(n, 1) for n in x.shape[2:])
         kind = modules.InstanceNorm2d if may_be_single else nn.InstanceNorm2d
         layer = kind(scale.stored_shape(1)[0], epsilon, affine=True, device="meta")
         result: Tensor = g.layer(layer, weight=scale, bias=bias)(x)

@@ -55,6 +55,8 @@ def _pool(
         return restore(_adaptive(g, x, window, is_max), data_format)
     if not all(map(is_known, window)):
         raise UnsupportedError("with a window that is computed at run time")
+    if ceil_mode and not (is_max or exclusive) and g.writer.is_paddle_1:
+        raise UnsupportedError("with ceil_mode and exclusive=False, as Paddle 1 computes them")
     sides = [] if padding_algorithm == "SAME" else sides_of(paddings, padding_algorithm, dims)
     kind = modules.Pool2d if dims == 2 else modules.Pool3d
     layer: nn.Module = kind(is_max, window, strides, sides, ceil_mode, exclusive)
