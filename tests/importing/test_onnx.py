@@ -20,6 +20,7 @@ from importing import cases  # noqa: E402
 ONLY_TORCH_EXPORT = ["antialiasing", "counts", "decompositions", "scans", "special_functions"]
 BEYOND_ONNX = {
     *ONLY_TORCH_EXPORT,
+    "beyond_export",
     "control_flow",
     "lists_in_loops",
     "polygons",

@@ -65,7 +65,7 @@ def diagonals(r):
 
 
 def _definite(x):
-    return paddle.matmul(x, x, transpose_y=True) / 4 + paddle.eye(x.shape[-2])
+    return paddle.matmul(x, x, transpose_y=True) / 4 + paddle.eye(x.shape[-2], dtype=x.dtype)
 
 
 @case
@@ -75,10 +75,10 @@ def decompositions(r):
     power, triangle = r.randint(-2, 3), r.choice("LU")
 
     def square(x):
-        return x[:, :, :3] / 4 + 2 * paddle.eye(3)
+        return x[:, :, :3] / 4 + 2 * paddle.eye(3, dtype=x.dtype)
 
     def spectrum(x):
-        return square(x) + paddle.diag(paddle.arange(3.0) * 3)
+        return square(x) + paddle.diag(paddle.arange(3, dtype=x.dtype) * 3)
 
     calls = named("det inv slogdet", lambda f, x: f(square(x)), linalg)
     calls += [
@@ -88,7 +88,6 @@ def decompositions(r):
         lambda x: linalg.cholesky_solve(x, linalg.cholesky(_definite(x), upper), upper),
         lambda x: linalg.solve(square(x), x),
         lambda x: linalg.triangular_solve(square(x), x, upper, transpose, unit),
-        lambda x: linalg.lstsq(square(x), x, driver="gelsd")[0],
         lambda x: [each * each for each in linalg.svd(x)],
         lambda x: linalg.svdvals(x),
         lambda x: [each * each for each in linalg.qr(x)],

@@ -154,6 +154,16 @@ def counts(r):
     calls = [
         lambda x: _moments(paddle.poisson(x * 0 + rate)),
         lambda x: _moments(paddle.standard_gamma(x * 0 + rate)),
-        lambda x: _moments(paddle.binomial(x * 0 + 4 * rate, x * 0 + 0.5)),
     ]
     return Case(calls, [torch.zeros(r.randint(4000, 5000))], (0,))
+
+
+@case
+def beyond_export(r):
+    """torch.export cannot find the shapes of their results."""
+    count = 4 * r.randint(1, 3) ** 2
+    calls = [
+        lambda x: _moments(paddle.binomial(x * 0 + count, x * 0 + 0.5)),
+        lambda x: paddle.linalg.lstsq(x[:9, :2], x[:9, 2:], driver="gelsd")[0],
+    ]
+    return Case(calls, [torch.randn(r.randint(1000, 1200), 4)], (0,))

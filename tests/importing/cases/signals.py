@@ -31,7 +31,7 @@ def spectra(r):
     calls += [
         lambda x: fft.irfftn(fft.rfftn(x, axes=axes), axes=axes),
         lambda x: fft.rfft(x).abs(),
-        lambda x: _parts(z(x) * paddle.to_tensor([1 + 2j])),
+        lambda x: _parts(z(x) * paddle.to_tensor([1 + 2j], "complex64")),
         lambda x: _parts(z(x) * paddle.conj(z(x * 2))),
         lambda x: [paddle.angle(z(x)), paddle.angle(x)],
         lambda x: paddle.as_real(paddle.as_complex(x[:, :, :2] * 1) * z(x[:, :, 0])),
