@@ -10,9 +10,9 @@ import torch_paddle as tp
 paddle = require("paddle")
 from importing import cases  # noqa: E402
 
-NAMES = """activations antialiasing binary contractions diagonals elementary frames norms patches
-    picking reductions same_transposed scans scattering searching special_functions spectra unary
-    volumes"""
+NAMES = """activations antialiasing binary contractions deformable_convolution diagonals elementary
+    frames norms patches picking position_sensitive_regions reductions same_transposed scans
+    scattering searching special_functions spectra unary volumes"""
 # Paddle's own gradient is wrong for some of these, as for a unit triangle, or crashes.
 BY_DIFFERENCES = ["decompositions", "pooling_with_indices"]
 
