@@ -136,6 +136,15 @@ def test_a_grid_and_a_small_probability_keep_paddles_rounding(paddle, tmp_path):
     assert_agree(run(x), predictor(tmp_path)(x), 5e-5)
 
 
+def test_topk_may_take_any_of_equal_values(paddle, tmp_path):
+    """As in CenterNet, whose heat map is mostly zeros."""
+    x = torch.randn(2, 200)
+    save(wrap(lambda x: paddle.topk(paddle.nn.functional.relu(x - 1), 90)), tmp_path, [x])
+    values, indices = converted(tmp_path, tmp_path)(x)
+    assert_agree(values, predictor(tmp_path)(x)[0])
+    assert_agree(values, (x - 1).relu().gather(1, indices))
+
+
 def test_an_epsilon_and_a_factor_near_1_are_kept(paddle, tmp_path):
     net = wrap(lambda x: (x / (x.abs() + 1e-9), x * (1 + 2**-18) - x, x / (1 - 2**-18) - x))
     x = torch.tensor([0.0, 1e-9, 1.0])

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -101,9 +101,27 @@ def _ulp(trial: Trial) -> float:
     return max(torch.finfo(dtype).eps for dtype in [torch.float32, *floats])
 
 
+def _stable_topk(
+    x: Tensor, k: int, dim: int = -1, largest: bool = True, *_: object, **__: object
+) -> tuple[Tensor, Tensor]:
+    values, indices = x.sort(dim=dim, descending=largest, stable=True)
+    return values.narrow(dim, 0, k), indices.narrow(dim, 0, k)
+
+
+class _StableTopk(torch.overrides.TorchFunctionMode):
+    """Among equal values, ONNX takes the first, and torch takes any."""
+
+    def __torch_function__(self, func: Any, _: object, args: Any = (), kwargs: Any = None) -> Any:  # noqa: ANN401
+        return (_stable_topk if func in (torch.topk, Tensor.topk) else func)(*args, **kwargs or {})
+
+
 def _errors(model: nn.Module, found: list[Tensor], trial: Trial) -> list[float]:
     """Of an output that is drawn at random, only the rank and dtype can be compared."""
     errors = _distances(found, trial.results)
+    if max(errors) > _TOLERANCE and not trial.is_random:
+        with _StableTopk():
+            results = trials.results_of(model, trial.inputs)
+        errors = min(errors, _distances(found, results), key=max)
     if max(errors) > _TOLERANCE and trial.is_random:
         repeats = [trials.results_of(model, trial.inputs) for _ in range(16)]
         for index, (a, b) in enumerate(zip(found, trial.results, strict=True)):
