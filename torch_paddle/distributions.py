@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch import distributions as theirs
 
+from torch_paddle import _torch_private
 from torch_paddle._ops import arguments
 from torch_paddle._ops.logits import sample
 from torch_paddle._ops.scores import log_prob
@@ -74,7 +75,13 @@ class Categorical(theirs.Categorical):
         name = "logits" if self._weights is None else "probs"
         return f"{type(self).__name__}({name}: {self.param_shape})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Copying a tensor counts as a write to the copy.
+        self._follow_writes()
+        return vars(self) | {"_normalised": {}}
+
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> "Categorical":  # noqa: ANN401
+        self._follow_writes()
         new: Categorical = self._get_checked_instance(Categorical, _instance)  # type: ignore[no-untyped-call]
         param = self._param.expand(*batch_shape, -1)
         vars(new).update(
@@ -106,10 +113,12 @@ class Categorical(theirs.Categorical):
 
     @property
     def mode(self) -> Tensor:
+        self._follow_writes()
         return self._first_maxima(check=self._param.is_cpu)
 
     def sample(self, sample_shape: Sequence[int] = (), *, key: Tensor | None = None) -> Tensor:
         """Draws categories. ``key`` is one for the call, or one for each row of the batch."""
+        self._follow_writes()
         # On other devices a check would wait for the device, and validation has made one.
         check = self._param.is_cpu
         if len(sample_shape) == 0:
@@ -125,6 +134,7 @@ class Categorical(theirs.Categorical):
         return drawn.T.reshape(shape)
 
     def log_prob(self, value: Tensor) -> Tensor:
+        self._follow_writes()
         if self._validate_args:
             self._validate_sample(value)
         tokens = value.long()
@@ -144,6 +154,7 @@ class Categorical(theirs.Categorical):
         return logprobs.reshape(moved.shape).movedim(last, extra).contiguous()
 
     def entropy(self) -> Tensor:
+        self._follow_writes()
         if (entropy := self._entropy.pop(torch.is_grad_enabled(), None)) is not None:
             return entropy
         none = self._param.new_empty((*self.batch_shape, 0), dtype=torch.int64)
@@ -183,10 +194,17 @@ class Categorical(theirs.Categorical):
     def _blocked(self, values: Tensor, fill: float) -> Tensor:
         return values if self._mask is None else values.where(self._mask, fill)
 
+    def _follow_writes(self) -> None:
+        """torch's class draws from the `probs` that it hands out, so a write to them counts."""
+        if self._normalised and not torch.compiler.is_compiling():
+            for name, values in self._normalised.items():
+                if _torch_private.version(values) > 0:
+                    setattr(self, name, values)
+
     def _lazily(self, name: str, make: Callable[[], Tensor]) -> Tensor:
         if name not in self._normalised:
             # As in torch, a first read without gradients must not spoil the later ones.
-            with torch.enable_grad():
+            with torch.inference_mode(False), torch.enable_grad():
                 self._normalised[name] = make()
         return self._normalised[name]
 

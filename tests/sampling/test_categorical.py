@@ -291,3 +291,20 @@ def test_a_ppo_update_equals_the_one_with_torchs_class():
     assert_close(ours.state_dict(), update(in_torch).state_dict())
     new = Categorical(logits=ours(observations)[:, :-1], mask=masks)
     assert new.log_prob(best[states]).mean() > old.log_prob(best[states]).mean() + 0.1
+
+
+@pytest.mark.parametrize(("name", "blocked"), [("probs", 0), ("logits", -INF)])
+def test_a_write_to_the_normalised_parameter_counts(name, blocked):
+    ours = Categorical(**{name: torch.ones(100, 4)})
+    getattr(ours, name)[:, 1:] = blocked
+    for each in copy.deepcopy(ours), ours:
+        assert not each.sample().any()
+        assert not each.sample((2,)).any()
+        assert not each.entropy().any()
+
+
+def test_a_first_read_in_inference_mode_leaves_the_gradient():
+    ours = Categorical(probs=torch.ones(3, requires_grad=True))
+    with torch.inference_mode():
+        ours.sample((2,))
+    assert ours.probs.requires_grad
