@@ -121,7 +121,7 @@ at::Tensor depthwise_composite(const at::Tensor& x, const at::Tensor& weight,
   }
   // The kernel knows nothing of autocast either.
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  at::Tensor y = at::conv2d(x.add(shift.reshape({-1, 1, 1})), weight, bias, stride, padding, 1,
+  at::Tensor y = at::conv2d(x.add(shift.reshape({-1, 1, 1})), weight, bias, stride, padding, {1, 1},
                             weight.sym_size(0).guard_int(__FILE__, __LINE__));
   switch (activation) {
     case Activation::kRelu:
