@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 
 import pytest
@@ -26,6 +27,8 @@ os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # The collector would walk the millions of objects of torch and Paddle again and again.
 gc.set_threshold(50_000)
+# Paddle turns on the messages of every library, and torch's exporter has thousands.
+logging.disable(logging.INFO)
 
 
 def pytest_collection_finish():

@@ -1,6 +1,5 @@
 """Every operator in onnxruntime, at the example's size and at others."""
 
-import logging
 import os
 
 import pytest
@@ -35,12 +34,6 @@ NEED_THE_TABLE = {"products"}
 NAMES = [name for name in cases.CASES if name not in BEYOND_ONNX and not name.startswith("named_")]
 # Exporting with dynamic sizes takes a second for each of the costliest calls.
 STEP = 1 if "PROGRAM_SEEDS" in os.environ else 3
-
-
-@pytest.fixture(autouse=True)
-def _quiet(caplog):
-    """Paddle turns on the messages of every library, and the exporter has thousands."""
-    caplog.set_level(logging.WARNING)
 
 
 def varying(path):
