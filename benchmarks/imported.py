@@ -53,8 +53,9 @@ def _inference(name: str) -> Job:
         folder, x = programs().trained(name), torch.randn(SHAPES[name])
         model, options = torch_paddle.jit.load(folder), onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads = torch.get_num_threads()
-        proto = torch.onnx.export(model, (x,), verbose=False).model_proto
-        session = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+        with tempfile.TemporaryDirectory() as scratch:
+            torch_paddle.jit.export(model, file := Path(scratch) / "model.onnx")
+            session = onnxruntime.InferenceSession(file, options)
         openvino = _in_openvino(folder)
         runners = {
             OURS: _optimised(folder),
