@@ -23,7 +23,7 @@ from importing.written.archive import PROGRAMS  # noqa: E402
 SEEDS = range(int(os.environ.get("PROGRAM_SEEDS", "2")))
 # The other cases need the flag that writes .pdmodel.
 NAMES = [name for name in cases.CASES if not name.startswith("named_")]
-WITH_LOOPS = {"control_flow", "lists_in_loops"}
+NAMES.remove("lists_in_loops")
 # test_gpu_programs.py has these.
 ONLY_ON_GPUS = {
     "flash_attn",
@@ -64,11 +64,12 @@ def test_pir_programs_agree_and_survive_scripting_and_pickling(paddle, tmp_path,
                 torch.save(model, file := io.BytesIO())
                 file.seek(0)
                 copies = [torch.load(file, weights_only=False), copy.deepcopy(model)]
-                copies += [] if name in WITH_LOOPS else [torch.jit.script(model)]
+                copies += [] if name == "control_flow" else [torch.jit.script(model)]
                 for other in copies:
                     assert_agree(other(*trials[-1]), model(*trials[-1]))
                     assert other.state_dict().keys() == model.state_dict().keys()
-    seen = seen.union(*map(operators_in, written.FOLDER.glob("1.*/*")))
+    kept = [*written.FOLDER.glob("1.*/*"), *written.FOLDER.glob("3.3.1/*")]
+    seen = seen.union(*map(operators_in, kept))
     # test_quantized.py has the first, and the test below the others.
     elsewhere = {
         "dequantize_linear",

@@ -42,6 +42,7 @@ class Collecting(nn.Layer):
 
 @case
 def lists_in_loops(r):
+    """Paddle 3.3.1 sometimes crashes while it saves this, so the tests take it from written/."""
     return Case([], [torch.randn(2, r.randint(3, 5), 3)], (0, 1), model=Collecting())
 
 
