@@ -192,6 +192,11 @@ def dim_of(x: Tensor, axis: int) -> int:
     return axis % rank
 
 
+def unflatten(x: Tensor, dim: int, sizes: Sizes) -> Tensor:
+    """The function of torch 2.7 refuses a proxy for the first size, and the method does not."""
+    return x.unflatten(dim, sizes)  # type: ignore[no-any-return, no-untyped-call]
+
+
 def require_rank(x: Tensor | Value, *ranks: int) -> None:
     rank = len(x.shape) if isinstance(x, Value) else x.ndim
     require(rank in ranks, f"has an operand of {rank} dimensions")

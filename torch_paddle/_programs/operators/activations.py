@@ -9,7 +9,7 @@ import torch.nn.functional as F  # noqa: N812
 from torch import Tensor
 
 from torch_paddle._programs.builder import Builder
-from torch_paddle._programs.operands import dim_of
+from torch_paddle._programs.operands import dim_of, unflatten
 from torch_paddle._programs.operators.convolution import Count
 from torch_paddle._programs.operators.elementwise import translate_unary
 from torch_paddle._programs.operators.manipulation import equal_parts
@@ -132,7 +132,7 @@ def swiglu(x: Tensor, y: Tensor | None) -> Tensor:
 @translates()
 def maxout(x: Tensor, *, groups: Count, axis: int = 1) -> Tensor:
     dim = dim_of(x, axis)
-    return torch.unflatten(x, dim, [x.shape[dim] // groups, groups]).max(dim + 1)[0]
+    return unflatten(x, dim, [x.shape[dim] // groups, groups]).max(dim + 1)[0]
 
 
 @translates()

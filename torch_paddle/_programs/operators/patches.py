@@ -11,7 +11,7 @@ from torch import Tensor
 
 from torch_paddle._programs import modules
 from torch_paddle._programs.builder import Builder, is_known
-from torch_paddle._programs.operands import require_rank
+from torch_paddle._programs.operands import require_rank, unflatten
 from torch_paddle._programs.operators.convolution import Count, Pair, channels_first, restore
 from torch_paddle._programs.registry import translates
 
@@ -36,7 +36,7 @@ def pixel_unshuffle(
 def channel_shuffle(x: Tensor, *, groups: Count, data_format: _Layout = "NCHW") -> Tensor:
     require_rank(x, 4)
     dim = data_format.index("C")
-    table = torch.unflatten(x, dim, [groups, x.shape[dim] // groups])
+    table = unflatten(x, dim, [groups, x.shape[dim] // groups])
     return table.transpose(dim, dim + 1).flatten(dim, dim + 1)
 
 
@@ -57,7 +57,7 @@ def temporal_shift(
     else:
         share = g.full([], channels, torch.int64).float() * shift_ratio
         first, second = (g.layer(modules.Item())(share * n) for n in (1, 2))
-    clips = torch.unflatten(x, 0, [x.shape[0] // seg_num, seg_num])
+    clips = unflatten(x, 0, [x.shape[0] // seg_num, seg_num])
     parts = clips.split_with_sizes([first, second - first, channels - second], dim + 1)
     earlier, later = F.pad(parts[0], [0] * 6 + [1, -1]), F.pad(parts[1], [0] * 6 + [-1, 1])
     return torch.cat([earlier, later, parts[2]], dim + 1).flatten(0, 1)

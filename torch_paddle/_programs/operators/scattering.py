@@ -12,7 +12,7 @@ from torch import Tensor
 
 from torch_paddle._programs import modules
 from torch_paddle._programs.builder import Builder, Size, Sizes, is_known
-from torch_paddle._programs.operands import dim_of
+from torch_paddle._programs.operands import dim_of, unflatten
 from torch_paddle._programs.operators.convolution import Count
 from torch_paddle._programs.operators.elementwise import in_dtype
 from torch_paddle._programs.operators.indexing import around, from_start, is_flattened
@@ -104,7 +104,7 @@ def _unpooled(x: Tensor, index: Tensor, sizes: Sizes) -> Tensor:
     if any(is_known(size) and size < 1 for size in sizes):
         raise UnsupportedError("with a side that was not known when it was saved")
     zeros = x.new_zeros([x.size(0), x.size(1), product(sizes)])
-    return torch.unflatten(zeros.scatter(2, index.flatten(2).long(), x.flatten(2)), 2, sizes)
+    return unflatten(zeros.scatter(2, index.flatten(2).long(), x.flatten(2)), 2, sizes)
 
 
 @translates()
