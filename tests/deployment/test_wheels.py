@@ -87,14 +87,16 @@ def test_the_binary_wheel_beside_a_users_torch(version, environment):
         "-c",
         "import numpy, torch, torch_paddle as tp\n"
         f"detector = tp.jit.load({str(trained('detector'))!r})\n"
-        "numpy.save('found', detector(torch.from_numpy(numpy.load('image.npy'))).detach())\n"
+        "models = detector, tp.jit.optimize_for_inference(detector)\n"
+        "image = torch.from_numpy(numpy.load('image.npy'))\n"
+        "numpy.save('found', torch.stack([model(image).detach() for model in models]))\n"
         "print(torch.__version__.partition('+')[0], tp._ops.library.is_loaded)",
     )
     print(f"Installing and the first jit.load took {time.monotonic() - start:.0f} s.")
     has_library = any(version.startswith(each.rpartition(".")[0] + ".") for each in VERSIONS)
     assert printed == f"{version} {has_library}"
-    found = torch.from_numpy(np.load(environment.folder / "found.npy"))
-    assert_agree(found, predictor(trained("detector"))(image), 1e-3)
+    for found in torch.from_numpy(np.load(environment.folder / "found.npy")):
+        assert_agree(found, predictor(trained("detector"))(image), 1e-3)
 
     if has_library:
         environment.install("--no-compile", "-c", "requirements-dev.txt", "pytest", "hypothesis")
