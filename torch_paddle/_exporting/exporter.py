@@ -11,7 +11,7 @@ import torch
 from torch import fx
 
 from torch_paddle._exporting import checking, pt2, tracing, trials
-from torch_paddle._optimizing.layers import Guard
+from torch_paddle._optimizing.optimizer import is_optimized
 from torch_paddle._programs import copying, cuts
 from torch_paddle._programs.inputs import InputSpec, spec_of
 
@@ -68,7 +68,7 @@ def export(
             f"{type(model).__name__} without one"
         )
     copying.refuse_patched("jit.export", model)
-    if any(isinstance(layer, Guard) for layer in model.children()):
+    if is_optimized(model):
         raise ValueError(
             "jit.export: pass the module that jit.load returned, and not its optimised copy; "
             "runtimes make such changes themselves"

@@ -89,11 +89,9 @@ def _as_product(draft: Draft, node: fx.Node) -> Tensor | None:
 
 
 def _tiles(layer: nn.ConvTranspose2d) -> bool:
-    is_plain = {*layer.padding, *layer.output_padding} == {0} and {
-        *layer.dilation,
-        layer.groups,
-    } == {1}
-    return is_plain and layer.kernel_size == layer.stride
+    is_unpadded = layer.padding == layer.output_padding == (0, 0)
+    is_dense = layer.dilation == (1, 1) and layer.groups == 1
+    return is_unpadded and is_dense and layer.kernel_size == layer.stride
 
 
 def _as_affine(

@@ -11,9 +11,13 @@ from torch_paddle._programs import copying, inputs
 from torch_paddle._programs.modules.quantization import Quantize
 
 
+def is_optimized(model: fx.GraphModule) -> bool:
+    return any(isinstance(layer, layers.Guard) for layer in model.children())
+
+
 def optimize(model: fx.GraphModule) -> fx.GraphModule:
     copying.refuse_patched("jit.optimize_for_inference", model)
-    if any(isinstance(layer, layers.Guard) for layer in model.children()):
+    if is_optimized(model):
         return copying.copied(model, {})
     draft = Draft(model)
     constants.fold_constants(draft)
